@@ -1,0 +1,37 @@
+PYTHON ?= python3
+KUBERNETES_VERSION ?= 1.34.3
+export KUBERNETES_VERSION
+
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: test lint format demo playground docs
+
+test: lint  ## Lint, then run every test, those on a real control plane included
+	$(BIN)/python -m dev.binaries
+	$(BIN)/pytest -n 3 --dist loadfile $(TESTS)
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(READY)
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+demo: $(READY)  ## Show Trimtab rejecting and repairing examples/ on a local API server
+	@$(BIN)/python -m dev.demo
+
+playground: $(READY)  ## The same cluster, left running until Ctrl-C
+	@$(BIN)/python -m dev.demo --playground
+
+docs: $(READY)  ## Regenerate the policy reference
+	$(BIN)/python -m dev.reference
+
+$(READY): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	@echo "Installing Trimtab and its development tools into .venv"
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	@touch $@

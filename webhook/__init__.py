@@ -1,0 +1,8 @@
+"""Trimtab, a Kubernetes admission webhook.
+
+The Python API is what this module exports. Every submodule is private and may change.
+"""
+
+__version__ = "0.1.0"
+
+__all__ = ["__version__"]

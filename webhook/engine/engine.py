@@ -1,0 +1,118 @@
+"""The engine's front door."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import NamedTuple
+
+from webhook.engine import plans
+from webhook.engine.facts import Facts, Needs
+from webhook.engine.findings import Result
+from webhook.engine.kinds import NAMESPACE, POD, REPLICA_SET, WORKLOADS
+from webhook.engine.lookups import ASKER, Asker
+from webhook.engine.mutation import Mutation
+from webhook.engine.patch import put
+from webhook.engine.paths import Json, Pattern, get
+from webhook.engine.plans import Options, Stage
+from webhook.engine.policy import Policy
+from webhook.engine.review import Review
+from webhook.engine.run import Run
+from webhook.engine.validation import validate
+
+
+class Plan(NamedTuple):
+    mutations: list[Stage]
+    validations: list[Stage]
+
+
+class Engine:
+    """A fixed set of policies. It never changes what it is given, and keeps nothing of it."""
+
+    def __init__(self, policies: Iterable[Policy], options: Options | None = None) -> None:
+        self.options = options or Options()
+        # In name order, which is the same for files and for a cluster's Policy objects.
+        self.policies = {
+            policy.name: policy
+            for policy in sorted(policies, key=lambda policy: policy.name)
+            if policy.spec.mode != "disabled"
+        }
+        fields: dict[str, list[Pattern]] = {NAMESPACE: []}
+        for policy in self.policies.values():
+            for kind, patterns in policy.lookups.items():
+                fields.setdefault(kind, []).extend(patterns)
+        self.needs = Needs(fields)
+        # Bounded, because a request names the kind.
+        self.plan = lru_cache(maxsize=1024)(self._plan)
+
+    def mutate(self, review: Review, facts: Facts) -> Result:
+        return self._run(review, facts, self.plan(review.kind, review.operation).mutations, None)
+
+    def validate(self, review: Review, facts: Facts) -> Result:
+        return self._run(review, facts, None, self.plan(review.kind, review.operation).validations)
+
+    def evaluate(self, review: Review, facts: Facts) -> Result:
+        """Both, as the API server would call them: validations see the patched object."""
+        return self._run(review, facts, *self.plan(review.kind, review.operation))
+
+    def _plan(self, kind: str, operation: str) -> Plan:
+        policies = self.policies.values()
+        return Plan(
+            plans.mutations(policies, kind, operation, self.options.pod_patches),
+            plans.validations(policies, kind, operation),
+        )
+
+    def _run(
+        self,
+        review: Review,
+        facts: Facts,
+        mutations: list[Stage] | None,
+        validations: list[Stage] | None,
+    ) -> Result:
+        result = Result(review.object)
+        # An update may have earlier patches to settle, even where no rule applies to it now.
+        mutates = mutations is not None and bool(mutations or review.old)
+        if not (mutates or validations):
+            return result
+        asker = Asker(facts, lambda kind, workload: self._pod_spec(kind, workload, facts))
+        run = Run(review, asker, self.options, result)
+        if run.is_exempt():
+            return result
+        token = ASKER.set(asker)
+        try:
+            obj = run.object
+            if mutates and review.kind != REPLICA_SET:
+                draft = Mutation(run, self.policies).apply(mutations or [])
+                result.findings += draft.findings
+                if draft.patch and draft.object != obj:
+                    result.patch, obj = draft.patch, draft.object
+                    result.object = _with_managed_fields(obj, review.object)
+            if validations:
+                validate(run, validations, self._as_pods_see_it(run, obj))
+        finally:
+            ASKER.reset(token)
+        return result
+
+    def _as_pods_see_it(self, run: Run, obj: Json) -> Json:
+        """Where Pods are patched instead of templates, a template is judged with those patches."""
+        if self.options.pod_patches != "pods" or not run.workload or run.review.kind == POD:
+            return obj
+        pod_spec = self._pod_spec(run.review.kind, obj, run.asker.facts, run.review.namespace)
+        return put(obj, run.workload.pod_spec, pod_spec)[0]
+
+    def _pod_spec(self, kind: str, obj: Json, facts: Facts, namespace: str = "") -> Json | None:
+        """The spec that a workload's Pods get, with Trimtab's patches to Pods if those are on."""
+        workload = WORKLOADS.get(kind)
+        spec: Json | None = get(obj, workload.pod_spec) if workload else None
+        if workload is None or spec is None or self.options.pod_patches == "templates":
+            return spec
+        metadata = get(obj, (*workload.pod_spec[:-1], "metadata")) or {}
+        namespace = namespace or get(obj, ("metadata", "namespace")) or ""
+        pod = Review(POD, namespace, "", {"metadata": metadata, "spec": spec})
+        patched: Json = self.mutate(pod, facts).object["spec"]
+        return patched
+
+
+def _with_managed_fields(obj: Json, original: Json) -> Json:
+    managed = get(original, ("metadata", "managedFields"))
+    if managed is None:
+        return obj
+    return {**obj, "metadata": {**obj["metadata"], "managedFields": managed}}

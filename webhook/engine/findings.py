@@ -1,0 +1,63 @@
+"""What the engine answers."""
+
+from typing import Literal, TypeAlias
+
+import msgspec
+
+from webhook.engine.facts import Query
+from webhook.engine.patch import Change
+from webhook.engine.paths import Json, Path
+
+Action: TypeAlias = Literal["deny", "warn", "mutate"]
+Mode: TypeAlias = Literal["enforce", "warn", "audit", "disabled"]
+
+
+class Finding(msgspec.Struct, frozen=True):
+    policy: str
+    rule: str
+    # What the rule asks for. It is only done if `mode` is enforce.
+    action: Action
+    mode: Mode
+    path: Path
+    message: str
+    changes: tuple[Change, ...] = ()
+
+    @property
+    def effect(self) -> Action:
+        """What happens to the object."""
+        return self.action if self.mode == "enforce" else "warn"
+
+    @property
+    def text(self) -> str:
+        """The message, marked where the rule's action was not carried out."""
+        if self.action == self.effect:
+            return self.message
+        return f"would {'deny' if self.action == 'deny' else 'patch'}: {self.message}"
+
+
+class Unchecked(msgspec.Struct, frozen=True):
+    """A rule that gave no answer."""
+
+    policy: str
+    rule: str
+    mode: Mode
+    # absent: the fact is in no input and there is no cluster, or the cluster has no such kind.
+    # unknown: the cluster did not tell. error: the rule failed.
+    cause: Literal["absent", "unknown", "error"]
+    reason: str
+
+
+class Result(msgspec.Struct):
+    # The object with the patch applied. It shares unchanged parts with the input.
+    object: Json
+    patch: list[Json] = []
+    findings: list[Finding] = []
+    unchecked: list[Unchecked] = []
+    # Policies that the object's annotation opted out of.
+    skipped: list[str] = []
+    # The facts that denials rest on, for a caller with a cache to confirm.
+    reads: list[Query] = []
+
+    @property
+    def denials(self) -> list[Finding]:
+        return [each for each in self.findings if each.action == "deny" and each.mode == "enforce"]

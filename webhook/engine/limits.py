@@ -1,0 +1,9 @@
+"""The limits on what the engine is given and does."""
+
+# The CEL runtime crashes the process on very deep input. Real objects stay under 30 levels.
+MAX_DEPTH = 200
+# CEL bounds one expression, at 10,000 loop steps. This bounds a rule over all its items, so that
+# one slow rule leaves the others time inside the webhook's 3 s.
+RULE_SECONDS = 0.5
+# The API server refuses an object whose annotations are larger than this together.
+MAX_ANNOTATION_BYTES = 256 * 1024

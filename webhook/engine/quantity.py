@@ -1,0 +1,27 @@
+"""Kubernetes resource quantities, such as `100m` and `1.5Gi`."""
+
+import re
+from decimal import Decimal
+
+# Three exponent digits at most: the API server caps quantities far below that.
+_FORM = re.compile(r"([+-]?(?:\d+\.?\d*|\.\d+))(?:[eE]([+-]?\d{1,3})|([KMGTPE]i|[numkMGTPE])?)")
+_MAX_LENGTH = 64
+_SCALES = {
+    **{f"{letter}i": Decimal(1024) ** power for power, letter in enumerate("KMGTPE", 1)},
+    **{
+        letter: Decimal(1000) ** power
+        for power, letter in enumerate(["n", "u", "m", None, *"kMGTPE"], -3)
+    },
+}
+
+
+def parse_quantity(value: object) -> Decimal | None:
+    """None if it is no quantity. Numbers count, as manifests often write `cpu: 0.5`."""
+    if isinstance(value, bool) or not isinstance(value, str | int | float):
+        return None
+    text = str(value).strip()
+    found = _FORM.fullmatch(text) if text.isascii() and len(text) <= _MAX_LENGTH else None
+    if not found:
+        return None
+    number, exponent, suffix = found.groups()
+    return Decimal(number).scaleb(int(exponent or 0)) * _SCALES[suffix]

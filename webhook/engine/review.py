@@ -1,0 +1,32 @@
+"""What the engine is asked about."""
+
+from typing import Self
+
+import msgspec
+
+from webhook.engine.kinds import key_of
+from webhook.engine.paths import Json, get
+
+
+class Review(msgspec.Struct, frozen=True):
+    """The object must be plain JSON, nested no deeper than `limits.MAX_DEPTH`.
+
+    There is no dry-run field, because a dry run must get the same answer.
+    """
+
+    kind: str  # as `kinds.kind_key` gives it
+    namespace: str  # empty for a cluster-scoped object
+    name: str
+    object: Json
+    old: Json | None = None
+    user: Json = {}
+
+    @property
+    def operation(self) -> str:
+        return "CREATE" if self.old is None else "UPDATE"
+
+    @classmethod
+    def of(cls, obj: Json, old: Json | None = None) -> Self:
+        """For an object that has its apiVersion, kind and any namespace filled in."""
+        namespace, name = (str(get(obj, ("metadata", key)) or "") for key in ("namespace", "name"))
+        return cls(key_of(obj["apiVersion"], obj["kind"]), namespace, name, obj, old)

@@ -1,0 +1,144 @@
+"""Compiles one rule of a policy."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from webhook.engine.cel import CelError
+from webhook.engine.expressions import Program, Scope, split_message
+from webhook.engine.findings import Action
+from webhook.engine.functions import as_text
+from webhook.engine.kinds import WORKLOADS
+from webhook.engine.matching import Matcher
+from webhook.engine.model import Expression, PolicyError, RuleSpec
+from webhook.engine.paths import Path, Pattern, parse, show
+
+POD_SPEC = "podSpec"
+
+
+def cel_source(expression: Expression) -> str:
+    return expression if isinstance(expression, str) else json.dumps(expression)
+
+
+@contextmanager
+def blame(*path: str | int) -> Iterator[None]:
+    try:
+        yield
+    except (CelError, ValueError) as error:
+        raise PolicyError(path, str(error)) from None
+
+
+def _listed(value: str | list[str]) -> list[str]:
+    return [value] if isinstance(value, str) else value
+
+
+def _field(text: str) -> Path:
+    pattern = parse(text)
+    if ... in pattern:
+        raise ValueError(f"{text} names many fields; put the [*] in `each`")
+    return tuple(step for step in pattern if step is not ...)
+
+
+class Rule:
+    """`program` gives false where the rule does not fire, and else a list: the values to set,
+    then the values in the message. One call does it all, since a call costs more than its work."""
+
+    def __init__(self, spec: RuleSpec, matcher: Matcher, scope: Scope, at: Path) -> None:
+        self.name = spec.name
+        self.spec = spec
+        self.matcher = matcher
+        # Each of the rule's expressions alone, with its place, for the checks at load.
+        self.parts: list[tuple[Path, Program]] = []
+        self._scope = scope
+        self._at = at
+
+        actions = [k for k in ("set", "remove", "deny", "warn") if getattr(spec, k) is not None]
+        if len(actions) != 1:
+            found = " and ".join(actions) or "none"
+            raise PolicyError(at, f"a rule needs one of set, remove, deny or warn; it has {found}")
+        key = actions[0]
+        self.action: Action = "deny" if key == "deny" else "warn" if key == "warn" else "mutate"
+        if not getattr(spec, key):
+            raise PolicyError((*at, key), "it is empty")
+        if self.action != "mutate" and (spec.message is not None or spec.upkeep):
+            stray = "upkeep" if spec.upkeep else "message"
+            raise PolicyError((*at, stray), f"it goes with set or remove, not with {key}")
+
+        with blame(*at, "each"):
+            self.each = self._patterns()
+        self.on_pod_spec = all(pattern[:1] == (POD_SPEC,) for pattern in self.each)
+        when = cel_source(spec.when)
+        if not self._compile(when, "when").compiled.returns("bool"):
+            raise PolicyError((*at, "when"), "it must be true or false")
+
+        self.fields: list[Path] = []
+        sources = self._edits()
+        self._values = len(sources)
+        message_key = "message" if self.action == "mutate" else key
+        with blame(*at, message_key):
+            template = " ".join((getattr(spec, message_key) or "").splitlines()).strip()
+            self._texts, placeholders = split_message(template)
+        for placeholder in placeholders:
+            self._compile(placeholder, message_key)
+        values = "".join(f"\n{source}\n," for source in sources + placeholders).rstrip(",")
+        self.source = f"(\n{when}\n) ? dyn([{values}]) : dyn(false)"
+        with blame(*at):
+            self.program = scope.program(self.source)
+        self.feeds_itself = any(map(self._reads_own_edit, self.parts[1 : 1 + self._values]))
+
+    def edits(self, output: list[Any]) -> list[tuple[Path, Any]]:
+        """Each field with its new value, None to remove it. A `set` to null is left out."""
+        if not self._values:
+            return [(field, None) for field in self.fields]
+        return [edit for edit in zip(self.fields, output, strict=False) if edit[1] is not None]
+
+    def message(self, output: list[Any]) -> str:
+        message = self._texts[0]
+        for value, text in zip(output[self._values :], self._texts[1:], strict=True):
+            message += (value if type(value) is str else as_text(value)) + text
+        return message
+
+    def _patterns(self) -> tuple[Pattern, ...]:
+        if self.spec.each is None:
+            return ((),)
+        patterns = tuple(dict.fromkeys(map(parse, _listed(self.spec.each))))
+        if not patterns:
+            raise ValueError("it is empty")
+        uses_pod_spec = any(pattern[0] == POD_SPEC for pattern in patterns)
+        if uses_pod_spec and not any(map(self.matcher.covers, WORKLOADS)):
+            raise ValueError("none of the matched kinds has a podSpec; write the full path")
+        return patterns
+
+    def _edits(self) -> list[str]:
+        sources = []
+        for text, expression in (self.spec.set or {}).items():
+            with blame(*self._at, "set", text):
+                self.fields.append(_field(text))
+            sources.append(cel_source(expression))
+            self._compile(sources[-1], "set", text)
+        with blame(*self._at, "remove"):
+            for text in _listed(self.spec.remove or []):
+                self.fields.append(() if text == "." else _field(text))
+            if () in self.fields and self.spec.each is None:
+                raise ValueError('"." removes the item, so it needs `each`')
+        for one in self.fields:
+            for other in self.fields:
+                if one is not other and other[: len(one)] == one:
+                    raise PolicyError(self._at, f"{show(other)} is inside {show(one) or '.'}")
+        return sources
+
+    def _compile(self, source: str, *place: str) -> Program:
+        with blame(*self._at, *place):
+            program = self._scope.program(source)
+        self.parts.append(((*self._at, *place), program))
+        return program
+
+    def _reads_own_edit(self, part: tuple[Path, Program]) -> bool:
+        """A value that cannot see the edited fields is the same on a second pass."""
+        reads = part[1].reads()
+        return bool(reads.variables & {"object", POD_SPEC}) or any(
+            read[0] == "item" and read[1:2] in ((), (...,), field[:1])
+            for read in reads.whole | {present for present in reads.present if len(present) > 1}
+            for field in self.fields
+        )

@@ -1,0 +1,208 @@
+"""What mutating and validating one object share: its mode under each policy, the values that
+expressions see, and running a rule over its items."""
+
+import time
+from collections.abc import Iterator
+from types import NoneType
+from typing import Any, get_args
+
+from webhook.engine.authorship import Authorship, last_applied
+from webhook.engine.cel import CelError
+from webhook.engine.expressions import Program
+from webhook.engine.facts import NAME, Query, Unknown
+from webhook.engine.findings import Mode, Result, Unchecked
+from webhook.engine.kinds import NAMESPACE, WORKLOADS
+from webhook.engine.limits import RULE_SECONDS
+from webhook.engine.lookups import Asker
+from webhook.engine.matching import is_generated, selects
+from webhook.engine.patch import without_managed_fields
+from webhook.engine.paths import Json, Path, Pattern, get, walk
+from webhook.engine.plans import Options, Stage
+from webhook.engine.policy import Policy
+from webhook.engine.review import Review
+from webhook.engine.rules import POD_SPEC, Rule
+
+MODE_LABEL = "trimtab.dev/mode"
+SKIP_ANNOTATION = "trimtab.dev/skip"
+SYSTEM_NAMESPACE = "kube-system"
+
+_MODES = get_args(Mode)
+
+Item = tuple[Path, Any]
+
+
+def namespace_query(namespace: str) -> Query:
+    return Query("objects", NAMESPACE, "", NAME, namespace)
+
+
+class RuleError(ValueError):
+    """A rule failed, and is skipped whole."""
+
+
+class Inputs(dict[str, Any]):
+    """The variables of an expression. The costly ones are made when first read."""
+
+    __slots__ = ("run",)
+    run: "Run"
+
+    def __missing__(self, name: str) -> Any:
+        review, value = self.run.review, {}
+        if name == "lastApplied":
+            value = last_applied(self["object"])
+        elif name == "request":
+            value = {
+                "operation": review.operation,
+                "namespace": review.namespace,
+                "name": review.name,
+                "user": review.user,
+                "isApply": bool(self.run.authorship and self.run.authorship.is_apply),
+            }
+        self[name] = value
+        return value
+
+
+class Run:
+    def __init__(self, review: Review, asker: Asker, options: Options, result: Result) -> None:
+        self.review = review
+        self.asker = asker
+        self.options = options
+        self.result = result
+        self.workload = WORKLOADS.get(review.kind)
+        self.object = without_managed_fields(review.object)
+        self.old = review.old and without_managed_fields(review.old)
+        # Set only where an earlier patch makes it matter, as it is costly to find out.
+        self.authorship: Authorship | None = None
+        self.metadata: Json = self.object.get("metadata") or {}
+        self.pod_spec = get(self.object, self.workload.pod_spec) if self.workload else None
+        self.namespace_query = namespace_query(review.namespace)
+        self._labels: Json | Unknown | None = None
+
+    def is_exempt(self) -> bool:
+        """Being deleted, Trimtab's own, or so misshapen that the API server should say so."""
+        return (
+            not _is_well_formed(self.object, self.workload is not None, self.pod_spec)
+            or self.review.namespace == self.options.own_namespace
+            or bool(self.metadata.get("deletionTimestamp"))
+        )
+
+    def mode(self, stage: Stage) -> Mode | None:
+        """None if the stage does not match the object."""
+        if not stage.matcher.accepts(self.review, self.metadata, self.pod_spec):
+            return None
+        if stage.skip_generated and is_generated(self.review.kind, self.metadata):
+            return None
+        mode, labels = stage.policy.spec.mode, self._namespace_labels()
+        selector = stage.matcher.match.namespace_selector
+        if isinstance(labels, Unknown):
+            if selector:
+                self.unchecked(stage.policy, stage.groups[0].rules[0], mode, labels)
+                return None
+            # The namespace may be one that a rollout has not reached yet.
+            if mode == "enforce" and not labels.absent:
+                self.unchecked(stage.policy, None, "warn", labels)
+                mode = "warn"
+        elif selector and not selects(selector, labels):
+            return None
+        elif labels.get(MODE_LABEL) in _MODES:
+            mode = labels[MODE_LABEL]
+        if mode == "disabled":
+            return None
+        if self.options.as_enforced:
+            mode = "enforce"
+        spared = self.review.namespace == SYSTEM_NAMESPACE and self.options.spare_system
+        return "warn" if spared and mode == "enforce" else mode
+
+    def matched_before(self, stage: Stage, old: Json) -> bool:
+        """False if this update brings the object under the stage, by a new label or image."""
+        pod_spec = get(old, self.workload.pod_spec) if self.workload else None
+        return _is_well_formed(old, self.workload is not None, pod_spec) and stage.matcher.accepts(
+            self.review, old.get("metadata") or {}, pod_spec
+        )
+
+    def opted_out(self, policy: Policy) -> bool:
+        listed = (self.metadata.get("annotations") or {}).get(SKIP_ANNOTATION)
+        if not listed or not policy.spec.allow_skip:
+            return False
+        if policy.name not in map(str.strip, str(listed).split(",")):
+            return False
+        if policy.name not in self.result.skipped:
+            self.result.skipped.append(policy.name)
+        return True
+
+    def inputs(self, obj: Json) -> Inputs:
+        pod_spec = get(obj, self.workload.pod_spec) if self.workload else None
+        inputs = Inputs(object=obj, oldObject=self.old, podSpec=pod_spec, patched=[])
+        inputs.run = self
+        return inputs
+
+    def items(self, inputs: Inputs, each: tuple[Pattern, ...]) -> list[Item]:
+        items: list[Item] = []
+        for pattern in each:
+            if not pattern or pattern[0] != POD_SPEC:
+                items += walk(inputs["object"], pattern)
+            elif self.workload:
+                items += walk(inputs[POD_SPEC], pattern[1:], self.workload.pod_spec)
+        return items
+
+    def output(self, program: Program, inputs: Inputs) -> Any:
+        """Raises Unknown, or RuleError."""
+        try:
+            return program.run(inputs)
+        except CelError as error:
+            raise self.asker.unknown_behind(error) or RuleError(str(error)) from None
+
+    def unchecked(self, policy: Policy, rule: Rule | None, mode: Mode, why: Exception) -> None:
+        name = rule.name if rule else "mode"
+        if isinstance(why, Unknown):
+            entry = Unchecked(
+                policy.name, name, mode, "absent" if why.absent else "unknown", why.reason
+            )
+        else:
+            entry = Unchecked(policy.name, name, mode, "error", str(why))
+        if entry not in self.result.unchecked:
+            self.result.unchecked.append(entry)
+
+    def _namespace_labels(self) -> Json | Unknown:
+        if self._labels is None:
+            try:
+                found = self.review.namespace and self.asker.facts.answer(self.namespace_query)
+                self._labels = (found and found[0]["metadata"].get("labels")) or {}
+            except Unknown as unknown:
+                self._labels = unknown
+        return self._labels
+
+
+def _is_well_formed(obj: Json, is_workload: bool, pod_spec: Any) -> bool:
+    """As far as the engine itself reads the object."""
+    metadata = obj.get("metadata", {})
+    if type(metadata) is not dict:
+        return False
+    for key in ("labels", "annotations"):
+        if type(metadata.get(key)) not in (dict, NoneType):
+            return False
+    if not is_workload:
+        return True
+    if type(pod_spec) is not dict:
+        return False
+    for key in ("containers", "initContainers"):
+        containers = pod_spec.get(key)
+        if type(containers) not in (list, NoneType):
+            return False
+        for container in containers or ():
+            if type(container) is not dict:
+                return False
+    return True
+
+
+def budgeted(items: list[Item]) -> Iterator[Item] | list[Item]:
+    """Raises RuleError once a rule has had its time. A few items are not worth the clock."""
+    return items if len(items) <= 4 else _until_spent(items)
+
+
+def _until_spent(items: list[Item]) -> Iterator[Item]:
+    # Processor time, so that a busy node does not fail a rule.
+    deadline = time.thread_time() + RULE_SECONDS
+    for item in items:
+        if time.thread_time() > deadline:
+            raise RuleError(f"it used up its {RULE_SECONDS} s on {len(items):,} items")
+        yield item
