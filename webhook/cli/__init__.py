@@ -1,0 +1,58 @@
+"""The command line. A command's module is imported only when it runs, so `--help` is instant."""
+
+import importlib
+import os
+import sys
+from typing import Any
+
+import click
+
+from webhook import __version__
+from webhook.errors import UserError
+
+# Each is `command` in the module of its name.
+_COMMANDS = {
+    "policies": "List the policies, or explain one and its parameters.",
+    "serve": "Run the admission webhook.",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"webhook.cli.{cmd_name}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(sorted(_COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except UserError as error:
+            from webhook.engine.text import printable
+
+            lines = "\n".join(map(printable, str(error).split("\n")))
+            click.echo(f"trimtab: {lines}", err=True)
+            ctx.exit(2)
+        except KeyboardInterrupt:
+            ctx.exit(130)
+        except BrokenPipeError:
+            # As other tools end under `| head`. Status 1 would read as a finding.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            ctx.exit(141)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="trimtab")
+def trimtab() -> None:
+    """Reject or repair Kubernetes manifests that would be accepted and then never work."""
+
+
+def main() -> None:
+    trimtab(prog_name="trimtab")

@@ -1,0 +1,120 @@
+"""`trimtab serve`"""
+
+import asyncio
+import gc
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
+from functools import partial
+from pathlib import Path
+
+import click
+
+from webhook.cli.settings import Settings, common_options
+from webhook.cluster.api import Api, in_cluster
+from webhook.cluster.cache import Cache
+from webhook.engine.engine import Engine
+from webhook.engine.plans import Options, PodPatches
+from webhook.errors import UserError
+from webhook.install.certificates import new_authority, new_serving_pair
+from webhook.server.admission import Admission
+from webhook.server.listener import serve
+from webhook.server.log import Log
+from webhook.server.routes import Routes
+from webhook.server.tls import Tls
+
+_log = logging.getLogger(__name__)
+
+
+@click.command("serve")
+@click.option("--host", help="The address to listen on. Default: all in a cluster, else 127.0.0.1.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8443, show_default=True)
+@click.option("--tls-cert", type=Path, metavar="FILE", help="A PEM certificate, read on change.")
+@click.option("--tls-key", type=Path, metavar="FILE", help="Its key.")
+@click.option("--no-cluster", is_flag=True, help="Contact no cluster. Lookups are unknown.")
+@click.option(
+    "--pod-patches",
+    type=click.Choice(["templates", "pods", "both"]),
+    default="templates",
+    show_default=True,
+    help="Patch pod specs in workloads' templates, in every new Pod, or in both.",
+)
+@click.option(
+    "--namespace",
+    default="trimtab-system",
+    show_default=True,
+    help="Trimtab's own namespace, which it leaves alone.",
+)
+@click.option(
+    "--drain-seconds",
+    type=click.FloatRange(0, 300),
+    help="How long to keep serving after SIGTERM. Default: 5 in a cluster, else 0.",
+)
+@common_options()
+def command(
+    settings: Settings,
+    host: str | None,
+    port: int,
+    tls_cert: Path | None,
+    tls_key: Path | None,
+    no_cluster: bool,
+    pod_patches: PodPatches,
+    namespace: str,
+    drain_seconds: float | None,
+) -> None:
+    """Run the admission webhook, over HTTPS."""
+    if (tls_cert is None) != (tls_key is None):
+        raise UserError("--tls-cert and --tls-key go together")
+    if tls_cert is None and in_cluster():
+        raise UserError("in a cluster, pass --tls-cert and --tls-key")
+    engine = Engine(settings.policies(), Options(pod_patches, own_namespace=namespace))
+    if not in_cluster():
+        host = host or "127.0.0.1"
+    if drain_seconds is None:
+        drain_seconds = 5 if in_cluster() else 0
+
+    async def run(log: Log) -> None:
+        jobs: list[Callable[[], Awaitable[object]]] = []
+        tls = Tls()
+        async with AsyncExitStack() as stack:
+            cache = None
+            if not no_cluster:
+                cache = Cache(
+                    await stack.enter_async_context(await _connect(settings)), engine.needs
+                )
+                jobs.append(cache.run)
+            if tls_cert and tls_key:
+                tls.use_files(tls_cert, tls_key)
+                jobs.append(partial(tls.follow_files, tls_cert, tls_key))
+            else:
+                _log.warning("no --tls-cert: using a throwaway certificate, which nothing trusts")
+                tls.use(*new_serving_pair(new_authority(), ["localhost", "127.0.0.1", "::1"]))
+            routes = Routes(Admission(engine, cache), tls, log)
+            # What start-up made lives for good, and need not be scanned during reviews.
+            gc.freeze()
+            await serve(routes, tls, host, port, drain_seconds, jobs)
+
+    log = Log()
+    logging.basicConfig(level=logging.INFO, handlers=[log])
+    try:
+        with asyncio.Runner(loop_factory=_new_loop) as runner:
+            runner.run(run(log))
+    finally:
+        log.close()
+
+
+async def _connect(settings: Settings) -> Api:
+    try:
+        api = await Api.connect(settings.kubeconfig, settings.context)
+    except UserError as error:
+        raise UserError(f"{error}\nTo serve without a cluster, pass --no-cluster.") from None
+    _log.info("reading facts from %s (context %s)", api.server, api.context)
+    return api
+
+
+def _new_loop() -> asyncio.AbstractEventLoop:
+    try:
+        import uvloop
+    except ImportError:
+        return asyncio.new_event_loop()
+    return uvloop.new_event_loop()

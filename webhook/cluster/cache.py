@@ -1,0 +1,166 @@
+"""Cluster facts from watches. It holds only the kinds and fields that the policies declare."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
+from typing import Any, NoReturn
+
+from webhook.cluster import live
+from webhook.cluster.api import Api, ApiError
+from webhook.cluster.discovery import Discovery, Resource, is_about_api
+from webhook.cluster.settle import NotCached
+from webhook.cluster.watch import watch
+from webhook.engine.facts import Needs, Query, Unknown
+from webhook.engine.paths import Json
+from webhook.engine.table import Table
+
+# Each CRD's group has an APIService too, but a CRD can join a group that is there already.
+_API_CHANGES = (
+    "/apis/apiregistration.k8s.io/v1/apiservices",
+    "/apis/apiextensions.k8s.io/v1/customresourcedefinitions",
+)
+# For when Trimtab may not watch those.
+_REDISCOVER_SECONDS = 30.0
+# Discovery shows a change a moment after its event, so it is read again after each of these.
+_AFTER_CHANGE = (0.2, 1.0, 4.0)
+
+_log = logging.getLogger(__name__)
+
+
+class _Watched:
+    """One kind. `table` is None whenever it could be stale."""
+
+    def __init__(self, api: Api, kind: str, resource: Resource, needs: Needs) -> None:
+        self.table: Table | None = None
+        self.tried = False
+        self.shape = (resource, needs.kinds[kind])
+        self._kind, self._needs = kind, needs
+        following = watch(api, resource.path(), self, metadata_only=needs.metadata_only(kind))
+        self.task = asyncio.create_task(following)
+        self.task.add_done_callback(self._ended)
+
+    async def replace(self, objects: AsyncIterator[Json]) -> None:
+        table = Table()
+        async for obj in objects:
+            table.put(self._needs.trim(self._kind, obj))
+        self.table, self.tried = table, True
+
+    def change(self, obj: Json, deleted: bool) -> None:
+        if self.table is not None:
+            (self.table.remove if deleted else self.table.put)(self._needs.trim(self._kind, obj))
+
+    def lost(self, error: ApiError) -> None:
+        self.table, self.tried = None, True
+
+    def _ended(self, task: asyncio.Task[NoReturn]) -> None:
+        self.table, self.tried = None, True
+        if not task.cancelled():
+            _log.error("the watch of %s failed", self._kind, exc_info=task.exception())
+
+
+class _Alarm:
+    """A watch sink that only notes that something changed."""
+
+    def __init__(self) -> None:
+        self.rung = asyncio.Event()
+
+    async def replace(self, objects: AsyncIterator[Json]) -> None:
+        async for _ in objects:
+            pass
+        self.rung.set()
+
+    def change(self, obj: Json, deleted: bool) -> None:
+        self.rung.set()
+
+    def lost(self, error: ApiError) -> None:
+        pass
+
+
+class Cache:
+    """Facts. What it does not hold, or holds from a broken watch, is NotCached."""
+
+    def __init__(self, api: Api, needs: Needs) -> None:
+        self.api = api
+        self.discovery: Discovery | None = None
+        # Called after the cluster's kinds have changed.
+        self.on_discovery: list[Callable[[], None]] = []
+        self._needs = needs
+        self._watched: dict[str, _Watched] = {}
+
+    @property
+    def warm(self) -> bool:
+        """Whether each kind has been listed, or refused."""
+        return self.discovery is not None and all(each.tried for each in self._watched.values())
+
+    def sizes(self) -> dict[str, int | None]:
+        """How many objects are held of each watched kind. None while its watch is down."""
+        tables = {kind: each.table for kind, each in self._watched.items()}
+        return {kind: None if table is None else len(table) for kind, table in tables.items()}
+
+    def answer(self, query: Query) -> Any:
+        watched = self._watched.get(query.kind)
+        if watched and watched.table is not None and query.ask != "scalable":
+            return watched.table.answer(query)
+        if self.discovery is None:
+            raise Unknown("the API server has not been reached yet")
+        if is_about_api(query):
+            return self.discovery.answer(query)
+        raise NotCached(f"{self.discovery.resource(query.kind).plural} are not cached")
+
+    async def fetch(self, query: Query) -> Any:
+        try:
+            stale = self.discovery is None or is_about_api(query)
+            discovery = await Discovery.read(self.api) if stale else self.discovery
+        except ApiError as error:
+            raise Unknown(str(error)) from None
+        assert discovery is not None
+        return await live.fetch(self.api, discovery, self._needs, query)
+
+    def follow(self, needs: Needs) -> None:
+        """Starts and stops watches to suit a new set of policies."""
+        self._needs = needs
+        served = self.discovery.resources if self.discovery else {}
+        wanted = {kind: (served[kind], needs.kinds[kind]) for kind in needs.kinds if kind in served}
+        for kind, watched in list(self._watched.items()):
+            if wanted.get(kind) != watched.shape or watched.task.done():
+                self._watched.pop(kind).task.cancel()
+        for kind in wanted.keys() - self._watched.keys():
+            self._watched[kind] = _Watched(self.api, kind, served[kind], needs)
+
+    async def run(self) -> None:
+        """Keeps the cache up until cancelled."""
+        alarm = _Alarm()
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                for path in _API_CHANGES:
+                    tasks.create_task(watch(self.api, path, alarm, metadata_only=True))
+                await self._keep_discovering(alarm.rung)
+        finally:
+            for watched in self._watched.values():
+                watched.task.cancel()
+
+    async def _keep_discovering(self, changed: asyncio.Event) -> NoReturn:
+        pauses: list[float] = []
+        failing = False
+        while True:
+            try:
+                await self._discover()
+                failing = False
+            except ApiError as error:
+                if not failing:
+                    _log.warning("discovery failed: %s", error)
+                failing, pauses = True, [1.0]
+            with suppress(TimeoutError):
+                async with asyncio.timeout(pauses.pop(0) if pauses else _REDISCOVER_SECONDS):
+                    await changed.wait()
+                pause, *pauses = _AFTER_CHANGE
+                await asyncio.sleep(pause)
+                changed.clear()
+
+    async def _discover(self) -> None:
+        before, self.discovery = self.discovery, await Discovery.read(self.api)
+        self.follow(self._needs)
+        if self.discovery != before:
+            for listener in self.on_discovery:
+                listener()

@@ -1,0 +1,97 @@
+"""Which kinds a cluster serves, and where."""
+
+import asyncio
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+from urllib.parse import quote
+
+from webhook.cluster.api import JSON, Api, ApiError
+from webhook.engine.facts import Query, Unknown
+from webhook.engine.paths import get
+
+# One request for all groups. Kubernetes 1.27 to 1.29 have the same format as v2beta1.
+_AGGREGATED = ",".join(
+    f"{JSON};g=apidiscovery.k8s.io;v={version};as=APIGroupDiscoveryList"
+    for version in ("v2", "v2beta1")
+)
+
+
+class Resource(NamedTuple):
+    group: str
+    version: str
+    kind: str
+    plural: str
+    namespaced: bool
+    scalable: bool = False
+
+    @property
+    def api_version(self) -> str:
+        return f"{self.group}/{self.version}" if self.group else self.version
+
+    def path(self, namespace: str = "", name: str = "") -> str:
+        parts = ["/apis" if self.group else "/api", self.api_version]
+        if namespace and self.namespaced:
+            parts += ["namespaces", quote(namespace, safe="")]
+        parts.append(self.plural)
+        if name:
+            parts.append(quote(name, safe=""))
+        return "/".join(parts)
+
+
+@dataclass(frozen=True)
+class Discovery:
+    version: str
+    # Registered, whether or not an aggregated server behind the group is up.
+    groups: frozenset[str]
+    # By `kinds.kind_key`, each in its preferred version.
+    resources: dict[str, Resource]
+
+    @classmethod
+    async def read(cls, api: Api, timeout: float = 10) -> Self:
+        answers = await asyncio.gather(
+            api.get("/version", timeout=timeout),
+            api.get("/api", accept=f"{_AGGREGATED},{JSON}", timeout=timeout),
+            api.get("/apis", accept=f"{_AGGREGATED},{JSON}", timeout=timeout),
+            return_exceptions=True,
+        )
+        for answer in answers:
+            if isinstance(answer, BaseException):
+                raise answer
+        version, *lists = answers
+        if any(get(each, ("kind",)) != "APIGroupDiscoveryList" for each in lists):
+            raise ApiError(0, f"{api.server} is not Kubernetes 1.27 or later, which Trimtab needs")
+        groups = set()
+        resources: dict[str, Resource] = {}
+        for group in (group for each in lists for group in get(each, ("items",)) or ()):
+            name = get(group, ("metadata", "name")) or ""
+            groups.add(name)
+            for served in group.get("versions") or ():
+                for resource in served.get("resources") or ():
+                    kind = get(resource, ("responseKind", "kind"))
+                    if kind and "list" in (resource.get("verbs") or ()):
+                        found = _resource(name, served["version"], kind, resource)
+                        resources.setdefault(f"{kind}.{name}".lower(), found)
+        return cls(str(get(version, ("gitVersion",))), frozenset(groups), resources)
+
+    def resource(self, kind: str) -> Resource:
+        if kind not in self.resources:
+            raise Unknown(f"the cluster does not serve {kind.rstrip('.')}", absent=True)
+        return self.resources[kind]
+
+    def answer(self, query: Query) -> Any:
+        """For `version`, `serves` and `scalable`."""
+        if query.ask == "version":
+            return self.version
+        if query.ask == "serves":
+            return query.value in self.groups
+        return self.resource(query.kind).scalable
+
+
+def is_about_api(query: Query) -> bool:
+    return query.ask in ("version", "serves", "scalable")
+
+
+def _resource(group: str, version: str, kind: str, entry: Any) -> Resource:
+    scalable = any(each["subresource"] == "scale" for each in entry.get("subresources") or ())
+    namespaced = entry["scope"] == "Namespaced"
+    return Resource(group, version, kind, entry["resource"], namespaced, scalable)

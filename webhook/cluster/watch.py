@@ -1,0 +1,95 @@
+"""Keeps a sink in step with a resource: list, watch, resume, and list again when that fails."""
+
+import asyncio
+import logging
+import random
+import time
+from collections.abc import AsyncIterator
+from typing import NoReturn, Protocol
+
+from webhook.cluster.api import JSON, Api, ApiError, Params, accept_metadata
+from webhook.engine.paths import Json
+
+# The API server ends each watch after this long. One that outlives it has fallen silent.
+WATCH_SECONDS = 40
+SILENCE_SECONDS = 5
+# Between attempts. Short, because until a watch is back each lookup is an API call.
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 3.0
+# Rights and missing kinds do not change by the second.
+_REFUSED_PAUSE = 10.0
+
+_log = logging.getLogger(__name__)
+
+
+class Sink(Protocol):
+    async def replace(self, objects: AsyncIterator[Json]) -> None:
+        """Takes a whole list. If iterating raises, the list was not whole."""
+
+    def change(self, obj: Json, deleted: bool) -> None: ...
+
+    def lost(self, error: ApiError) -> None:
+        """What the sink holds may be stale from now until the next `replace`."""
+
+
+async def watch(
+    api: Api, path: str, sink: Sink, params: Params | None = None, *, metadata_only: bool = False
+) -> NoReturn:
+    """Runs until cancelled."""
+    watcher = _Watcher(api, path, sink, params or {}, metadata_only)
+    pause, last_error = _FIRST_PAUSE, ""
+    while True:
+        try:
+            await sink.replace(watcher.listed())
+            last_error = ""
+            while True:
+                started = time.monotonic()
+                await watcher.follow()
+                if time.monotonic() - started < 1:  # a proxy that ends every watch at once
+                    await asyncio.sleep(1)
+                else:
+                    pause = _FIRST_PAUSE
+        except ApiError as error:
+            # After any failure the list is read again: a restored etcd reuses resource versions.
+            sink.lost(error)
+            if str(error) != last_error:
+                _log.warning("watch of %s lost: %s", path, error)
+            last_error = str(error)
+            refused = error.status in (403, 404)
+            await asyncio.sleep((_REFUSED_PAUSE if refused else pause) * random.uniform(0.5, 1))
+            pause = min(pause * 2, _LONGEST_PAUSE)
+
+
+class _Watcher:
+    def __init__(
+        self, api: Api, path: str, sink: Sink, params: Params, metadata_only: bool
+    ) -> None:
+        self._api, self._path, self._sink = api, path, sink
+        self._params, self._metadata_only = params, metadata_only
+        self._version = ""
+
+    async def listed(self) -> AsyncIterator[Json]:
+        pages = self._api.pages(self._path, self._params, metadata_only=self._metadata_only)
+        async for page in pages:
+            self._version = page.resource_version
+            for count, obj in enumerate(page.items, 1):
+                yield obj
+                if count % 25 == 0:
+                    await asyncio.sleep(0)  # lets reviews in
+
+    async def follow(self) -> None:
+        params = {
+            **self._params,
+            "watch": "true",
+            "allowWatchBookmarks": "true",
+            "resourceVersion": self._version,
+            "timeoutSeconds": WATCH_SECONDS,
+        }
+        accept = accept_metadata("PartialObjectMetadata") if self._metadata_only else JSON
+        timeout = WATCH_SECONDS + SILENCE_SECONDS
+        async for event in self._api.events(self._path, params, accept=accept, timeout=timeout):
+            obj = event["object"]
+            if event["type"] == "ERROR":
+                raise ApiError(obj.get("code", 0), obj.get("message", "the watch failed"))
+            self._version = obj["metadata"]["resourceVersion"]
+            if event["type"] != "BOOKMARK":
+                self._sink.change(obj, event["type"] == "DELETED")

@@ -1,0 +1,1 @@
+"""Files in, with their line numbers."""

@@ -1,0 +1,64 @@
+"""Loads policies from files: the built-in ones, and a user's."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from webhook.engine.model import PolicyError
+from webhook.engine.policy import Policy, describe
+from webhook.errors import UserError
+from webhook.manifests.documents import Document, read_documents
+from webhook.shipped import shipped
+
+_SUFFIXES = (".yaml", ".yml", ".json")
+# Test cases may lie beside the policies that they test.
+_CASE_KIND = "PolicyTest"
+
+
+def built_in_policies() -> dict[str, Policy]:
+    return load_policies([shipped("policies")])
+
+
+def load_policies(paths: Iterable[Path]) -> dict[str, Policy]:
+    """By name. Raises UserError with the file, line and cause of the first fault."""
+    policies: dict[str, Policy] = {}
+    places: dict[str, str] = {}
+    for path in paths:
+        documents = [each for file in _files(path) for each in _policy_documents(file)]
+        if not documents:
+            raise UserError(f"{path}: there is no Policy in it")
+        for document, within in documents:
+            value = document.value
+            try:
+                policy = Policy(value)
+            except PolicyError as error:
+                line = document.line((*within, *error.path))
+                raise UserError(f"{document.file}:{line}: {describe(error, value)}") from None
+            place = f"{document.file}:{document.line(within)}"
+            if places.setdefault(policy.name, place) != place:
+                raise UserError(f"{place}: policy {policy.name!r} is also in {places[policy.name]}")
+            policies[policy.name] = policy
+    return policies
+
+
+def _files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    # Hidden folders include the copies that the kubelet keeps in a ConfigMap's volume.
+    return sorted(
+        file
+        for file in path.rglob("*")
+        if file.suffix in _SUFFIXES and file.stem != "kustomization" and not file.is_dir()
+        if not any(part.startswith(".") for part in file.relative_to(path).parts)
+    )
+
+
+def _policy_documents(file: Path) -> Iterator[tuple[Document, tuple[str | int, ...]]]:
+    """Each with its path in its YAML document, which `kubectl get -o yaml` makes a List."""
+    for document in read_documents(file):
+        kind = document.value.get("kind") if isinstance(document.value, dict) else None
+        if kind in ("List", "PolicyList") and isinstance(document.value.get("items"), list):
+            for index, item in enumerate(document.value["items"]):
+                yield replace(document, value=item), ("items", index)
+        elif kind != _CASE_KIND:
+            yield document, ()

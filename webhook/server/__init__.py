@@ -1,0 +1,1 @@
+"""The HTTPS server: transport, AdmissionReview in and out, logs and metrics."""

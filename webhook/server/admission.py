@@ -1,0 +1,66 @@
+"""Decides one review: the engine, on the cache's facts and what has to be fetched."""
+
+from contextlib import suppress
+from functools import partial
+
+from webhook.cluster.cache import Cache
+from webhook.cluster.settle import Inquiry
+from webhook.engine.engine import Engine
+from webhook.engine.facts import Needs, Unknown
+from webhook.engine.findings import Finding, Result
+from webhook.engine.model import API_GROUP, PolicyError
+from webhook.engine.paths import get
+from webhook.engine.policy import Policy, describe
+from webhook.engine.review import Review
+from webhook.engine.run import namespace_query
+from webhook.engine.static_facts import StaticFacts
+
+_POLICY = f"policy.{API_GROUP}"
+_NO_CLUSTER = StaticFacts(Needs({}))
+
+
+class Admission:
+    def __init__(self, engine: Engine, cache: Cache | None) -> None:
+        self.engine = engine
+        self.cache = cache
+
+    def use(self, engine: Engine) -> None:
+        """Switches to other policies. A review under way finishes with the old ones."""
+        self.engine = engine
+        if self.cache:
+            self.cache.follow(engine.needs)
+
+    async def decide(self, route: str, review: Review, seconds: float) -> Result:
+        """`seconds` is how long lookups may take."""
+        # No policy judges policies, so that none can block its own repair.
+        if review.kind == _POLICY:
+            return _check_policy(review) if route == "validate" else Result(review.object)
+        run = self.engine.mutate if route == "mutate" else self.engine.validate
+        if self.cache is None:
+            return run(review, _NO_CLUSTER)
+        inquiry = Inquiry(self.cache)
+        result = run(review, inquiry)
+        if result.patch and review.namespace and not inquiry.missing:
+            # A namespace made a moment ago may have a mode label that the cache has yet to see.
+            query = namespace_query(review.namespace)
+            with suppress(Unknown):
+                if not self.cache.answer(query):
+                    inquiry.missing.append(query)
+        if inquiry.missing or result.reads:
+            return await inquiry.settle(result, partial(run, review), self.cache.fetch, seconds)
+        return result
+
+
+def _check_policy(review: Review) -> Result:
+    result = Result(review.object)
+    # One that is broken already can still be labelled, and have its finalizers removed.
+    if review.old is not None and review.old.get("spec") == get(review.object, ("spec",)):
+        return result
+    try:
+        Policy(review.object)
+    except PolicyError as error:
+        message = describe(error, review.object)
+        result.findings.append(
+            Finding("trimtab", "compile", "deny", "enforce", error.path, message)
+        )
+    return result

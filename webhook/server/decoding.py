@@ -1,0 +1,75 @@
+"""AdmissionReview in."""
+
+from typing import Annotated, Any, Literal
+
+import msgspec
+
+from webhook.engine.limits import MAX_DEPTH
+from webhook.engine.nesting import measure
+from webhook.engine.paths import get
+from webhook.engine.review import Review
+from webhook.server.refusal import Refusal
+
+# The review and its request lie around the object.
+_ENVELOPE_LEVELS = 2
+
+
+class _Kind(msgspec.Struct):
+    kind: str
+    group: str = ""
+
+
+class _User(msgspec.Struct):
+    username: str = ""
+    groups: list[str] | None = None
+
+
+class Request(msgspec.Struct, rename="camel"):
+    uid: Annotated[str, msgspec.Meta(min_length=1, max_length=256)]
+    operation: Literal["CREATE", "UPDATE", "DELETE", "CONNECT"]
+    kind: _Kind
+    namespace: str | None = None
+    name: str | None = None
+    sub_resource: str | None = None
+    dry_run: bool | None = None
+    user_info: _User | None = None
+    object: Any = None
+    old_object: Any = None
+
+
+class _AdmissionReview(msgspec.Struct, rename="camel"):
+    api_version: Literal["admission.k8s.io/v1"]
+    kind: Literal["AdmissionReview"]
+    request: Request
+
+
+_decoder = msgspec.json.Decoder(_AdmissionReview)
+
+
+def decode(body: bytes) -> Request:
+    if excess := measure(body, MAX_DEPTH, _ENVELOPE_LEVELS):
+        raise Refusal(413 if "values" in excess else 400, f"cannot take this review: {excess}")
+    try:
+        return _decoder.decode(body).request
+    except msgspec.ValidationError as error:
+        raise Refusal(400, f"not an admission.k8s.io/v1 AdmissionReview: {error}") from None
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise Refusal(400, f"the body is not JSON: {error}") from None
+
+
+def review_of(request: Request) -> Review | None:
+    """None where there is nothing for a policy to judge."""
+    obj, updating = request.object, request.operation == "UPDATE"
+    if type(obj) is not dict or request.sub_resource:
+        return None
+    if not (type(request.old_object) is dict if updating else request.operation == "CREATE"):
+        return None
+    user = request.user_info or _User()
+    return Review(
+        f"{request.kind.kind}.{request.kind.group}".lower(),
+        request.namespace or str(get(obj, ("metadata", "namespace")) or ""),
+        request.name or str(get(obj, ("metadata", "name")) or ""),
+        obj,
+        request.old_object if updating else None,
+        {"username": user.username, "groups": user.groups or []},
+    )

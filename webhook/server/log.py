@@ -1,0 +1,115 @@
+"""The log: one JSON object a line, on standard error. It never holds an object's body."""
+
+import logging
+import os
+import threading
+import time
+import traceback
+from collections import deque
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+
+from webhook.engine.findings import Result
+from webhook.engine.kinds import SECRET
+from webhook.engine.paths import pointer
+from webhook.engine.review import Review
+from webhook.engine.text import clipped, printable
+from webhook.server.decoding import Request
+
+# If nothing reads the log, the oldest lines go. Reviews must not wait for a pipe.
+_MAX_WAITING = 10_000
+_FLUSH_SECONDS = 0.05
+_MAX_TEXT = 1000
+_MAX_LINES_A_REVIEW = 100
+
+_encode = msgspec.json.Encoder().encode
+
+
+class Log(logging.Handler):
+    """Also takes the `logging` module's records."""
+
+    def __init__(self, descriptor: int = 2) -> None:
+        super().__init__()
+        self._descriptor = descriptor
+        self._lines: deque[bytes] = deque(maxlen=_MAX_WAITING)
+        self._waiting = threading.Event()
+        self._closing = False
+        self._writer = threading.Thread(target=self._write, name="log", daemon=True)
+        self._writer.start()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        line = {
+            "time": datetime.now(UTC),
+            "level": record.levelname.lower(),
+            "message": clipped(printable(record.getMessage()), _MAX_TEXT),
+        }
+        # An exception's own text may quote an object, so only its type and place are kept.
+        if record.exc_info and (error := record.exc_info[1]):
+            frames = traceback.extract_tb(error.__traceback__)[-5:]
+            line["error"] = type(error).__name__
+            line["at"] = [f"{os.path.basename(f.filename)}:{f.lineno}" for f in frames]
+        self._add(line)
+
+    def review(self, request: Request, review: Review, result: Result) -> None:
+        """A line for each finding, and for each rule that could not answer."""
+        about = {
+            "time": datetime.now(UTC),
+            "uid": request.uid,
+            "operation": request.operation,
+            "dryRun": bool(request.dry_run),
+            "kind": request.kind.kind[:63],
+            "namespace": review.namespace[:63],
+            "name": review.name[:253],
+        }
+        secret = review.kind == SECRET
+        for finding in result.findings[:_MAX_LINES_A_REVIEW]:
+            self._add(
+                {
+                    **about,
+                    "level": "info",
+                    "policy": finding.policy,
+                    "rule": finding.rule,
+                    "action": finding.action,
+                    "mode": finding.mode,
+                    "path": pointer(finding.path)[:_MAX_TEXT],
+                    "message": "" if secret else clipped(printable(finding.message), _MAX_TEXT),
+                }
+            )
+        for entry in result.unchecked[:_MAX_LINES_A_REVIEW]:
+            if entry.cause != "absent":
+                self._add(
+                    {
+                        **about,
+                        "level": "error" if entry.cause == "error" else "warning",
+                        "policy": entry.policy,
+                        "rule": entry.rule,
+                        "notChecked": entry.cause,
+                        "message": "" if secret else clipped(printable(entry.reason), _MAX_TEXT),
+                    }
+                )
+
+    def close(self) -> None:
+        self._closing = True
+        self._waiting.set()
+        self._writer.join(timeout=1)
+        super().close()
+
+    def _add(self, line: dict[str, Any]) -> None:
+        self._lines.append(_encode(line))
+        if not self._waiting.is_set():
+            self._waiting.set()
+
+    def _write(self) -> None:
+        while self._lines or not self._closing:
+            self._waiting.wait()
+            time.sleep(_FLUSH_SECONDS)  # one write for many lines
+            if not self._closing:
+                self._waiting.clear()
+            batch = [self._lines.popleft() for _ in range(len(self._lines))]
+            data = memoryview(b"\n".join([*batch, b""]))
+            with suppress(OSError):
+                while data:
+                    data = data[os.write(self._descriptor, data) :]

@@ -1,0 +1,88 @@
+"""Prometheus metrics. No label takes its value from a request."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+
+from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from webhook.engine.findings import Result
+
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+ROUTES = ("mutate", "validate")
+
+_BUCKETS = (0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 2.5)
+
+
+class Metrics(Collector):
+    """Counts are plain numbers until scraped: only the event loop touches them, so they need no
+    lock, and a review pays for none."""
+
+    def __init__(
+        self,
+        cache_sizes: Callable[[], dict[str, int | None]],
+        certificate_expiry: Callable[[], float | None],
+        policy_names: Callable[[], set[str]],
+    ) -> None:
+        self._cache_sizes = cache_sizes
+        self._certificate_expiry = certificate_expiry
+        self._policy_names = policy_names
+        self._reviews: Counter[tuple[str, ...]] = Counter()
+        self._findings: Counter[tuple[str, ...]] = Counter()
+        self._errors: Counter[tuple[str, ...]] = Counter()
+        self._unknown: Counter[tuple[str, ...]] = Counter()
+        self._registry = CollectorRegistry()
+        self._registry.register(self)
+        ProcessCollector(registry=self._registry)
+        seconds = Histogram(
+            "trimtab_review_duration_seconds",
+            "Time from a review's headers to its answer.",
+            ["route"],
+            buckets=_BUCKETS,
+            registry=self._registry,
+        )
+        self._seconds = {route: seconds.labels(route) for route in ROUTES}
+
+    def review(self, route: str, outcome: str, seconds: float) -> None:
+        self._reviews[route, outcome] += 1
+        self._seconds[route].observe(seconds)
+
+    def result(self, result: Result) -> None:
+        for finding in result.findings:
+            self._findings[finding.policy, finding.action, finding.mode] += 1
+        for entry in result.unchecked:
+            if entry.cause == "error":
+                self._errors[entry.policy, entry.rule] += 1
+            elif entry.cause == "unknown":
+                self._unknown[entry.policy,] += 1
+
+    def render(self) -> bytes:
+        return generate_latest(self._registry)
+
+    def collect(self) -> Iterator[Metric]:
+        policies = self._policy_names()
+        for counts in (self._findings, self._errors, self._unknown):
+            for labels in [labels for labels in counts if labels[0] not in policies]:
+                del counts[labels]
+        for name, meaning, keys, counts in (
+            ("reviews", "Reviews answered.", ["route", "outcome"], self._reviews),
+            ("findings", "Rules that fired.", ["policy", "action", "mode"], self._findings),
+            ("rule_errors", "Rules that failed while running.", ["policy", "rule"], self._errors),
+            ("not_checked", "Rules that lacked a fact.", ["policy"], self._unknown),
+        ):
+            counter = CounterMetricFamily(f"trimtab_{name}", meaning, labels=keys)
+            for labels, count in counts.items():
+                counter.add_metric(labels, count)
+            yield counter
+
+        synced = GaugeMetricFamily("trimtab_cache_synced", "1 while watched.", labels=["kind"])
+        held = GaugeMetricFamily("trimtab_cache_objects", "Objects held.", labels=["kind"])
+        for kind, size in self._cache_sizes().items():
+            synced.add_metric([kind.rstrip(".")], size is not None)
+            held.add_metric([kind.rstrip(".")], size or 0)
+        yield from (synced, held)
+        yield GaugeMetricFamily("trimtab_policies", "Policies in force.", len(policies))
+        if (expiry := self._certificate_expiry()) is not None:
+            name = "trimtab_certificate_expiry_timestamp_seconds"
+            yield GaugeMetricFamily(name, "When the serving certificate expires.", expiry)
