@@ -1,0 +1,60 @@
+"""Fetches etcd, Kubernetes and other programs from conda-forge into a per-user cache."""
+
+import asyncio
+import fcntl
+import os
+import sys
+from pathlib import Path
+
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "trimtab"
+KUBERNETES_VERSION = os.environ.get("KUBERNETES_VERSION") or "1.34.3"
+
+_CONTROL_PLANE = ("etcd", "kubectl", "kube-apiserver", "kube-scheduler", "kube-controller-manager")
+_OTHERS = {"helm": "kubernetes-helm==4.2.0", "opa": "opa==1.17.0"}
+
+
+def binary(name: str) -> str:
+    """The path of a program, fetched on first use. KUBEBUILDER_ASSETS wins where it has one."""
+    assets = os.environ.get("KUBEBUILDER_ASSETS")
+    if assets and (Path(assets) / name).exists():
+        return str(Path(assets) / name)
+    if name in _CONTROL_PLANE:
+        folder = f"kubernetes-{KUBERNETES_VERSION}"
+        specs = [f"kubernetes-{part}=={KUBERNETES_VERSION}" for part in ("server", "client")]
+        specs.append("etcd")
+    else:
+        folder, specs = _OTHERS[name].replace("==", "-"), [_OTHERS[name]]
+    return str(_fetched(CACHE / folder, specs) / "bin" / name)
+
+
+def _fetched(prefix: Path, specs: list[str]) -> Path:
+    done = prefix / ".complete"
+    if not done.exists():
+        CACHE.mkdir(parents=True, exist_ok=True)
+        with (CACHE / "lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)  # test workers start together
+            if not done.exists():
+                print(f"Fetching {', '.join(specs)} into {prefix}", file=sys.stderr)
+                asyncio.run(_install(prefix, specs))
+                done.touch()
+    return prefix
+
+
+async def _install(prefix: Path, specs: list[str]) -> None:
+    import rattler
+
+    try:
+        records = await rattler.solve(
+            ["conda-forge"], specs, virtual_packages=rattler.VirtualPackage.detect()
+        )
+        await rattler.install(records, prefix, show_progress=True)
+    except Exception as error:  # rattler's errors share no base class
+        raise SystemExit(
+            f"Could not fetch {', '.join(specs)} from conda-forge: {error}\n"
+            "Check the network, or set KUBEBUILDER_ASSETS to a folder that has the programs."
+        ) from None
+
+
+if __name__ == "__main__":
+    for program in (*_CONTROL_PLANE, "helm"):
+        binary(program)

@@ -1,0 +1,27 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+from dev.controlplane import ControlPlane
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="module")
+def plane():
+    """A real etcd and kube-apiserver for this test file alone."""
+    with ControlPlane() as started:
+        yield started
+
+
+@pytest.fixture
+def namespace(plane):
+    """A new namespace for one test."""
+    body = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"generateName": "test-"}}
+    return plane.request("POST", "/api/v1/namespaces", body)[1]["metadata"]["name"]
