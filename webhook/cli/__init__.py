@@ -12,8 +12,15 @@ from webhook.errors import UserError
 
 # Each is `command` in the module of its name.
 _COMMANDS = {
+    "audit": "Show what enforcing would do to a live cluster. It changes nothing.",
+    "check": "Check manifest files, without a cluster.",
+    "doctor": "Explain why an HPA, a workload or a Service is stuck.",
+    "fix": "Make the policies' changes in manifest files.",
+    "install": "Install or upgrade Trimtab in a cluster.",
     "policies": "List the policies, or explain one and its parameters.",
     "serve": "Run the admission webhook.",
+    "test": "Run test cases for policies.",
+    "uninstall": "Remove Trimtab from a cluster.",
 }
 
 
