@@ -1,0 +1,55 @@
+"""The report for scripts. Its keys are a promise: add to them, but never change one's meaning."""
+
+import json
+
+from webhook.engine.paths import Json, pointer
+from webhook.reports.report import Entry, Report, Subject
+
+
+def render(report: Report) -> str:
+    document = {
+        "findings": [_finding(entry) for entry in report.findings],
+        "notChecked": [
+            {"policy": entry.policy, "rule": entry.rule, **_subject(subject)}
+            | {"cause": entry.cause, "reason": entry.reason}
+            for subject, entry in report.not_checked
+        ],
+        "optedOut": [{"policy": name, **_subject(subject)} for subject, name in report.opted_out],
+        "unreadable": [
+            {"source": each.source, "reason": each.reason}
+            | ({"line": each.line} if each.line else {})
+            for each in report.unreadable
+        ],
+        "skippedFiles": [
+            {"reason": reason, "count": count}
+            for reason, count in sorted(report.skipped_files.items())
+            if count
+        ],
+        "notes": report.notes,
+        "summary": {"objects": report.objects} | {str(k): n for k, n in report.counts().items()},
+    }
+    # ASCII, so that it is safe on a terminal and can hold a file name that is not UTF-8.
+    return json.dumps(document, indent=2) + "\n"
+
+
+def _subject(subject: Subject, line: int | None = None) -> Json:
+    fields: Json = {"kind": subject.kind, "namespace": subject.namespace, "name": subject.name}
+    if subject.file is not None:
+        fields |= {"file": subject.file, "line": line or subject.line}
+    return fields
+
+
+def _finding(entry: Entry) -> Json:
+    return {
+        "policy": entry.policy,
+        "rule": entry.rule,
+        "action": entry.action,
+        **_subject(entry.subject, entry.line),
+        "path": pointer(entry.path),
+        "message": entry.message,
+        "changes": [
+            {"path": pointer(edit.path), "before": edit.before, "after": edit.after}
+            for edit in entry.changes
+        ],
+        "recreate": entry.recreate,
+    }

@@ -1,0 +1,112 @@
+"""What `check` and `audit` found, in the one shape that every format is made from."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeAlias
+
+from webhook.engine.findings import Action, Finding, Result, Unchecked
+from webhook.engine.paths import Path
+from webhook.reports.secrecy import Censor
+
+# Most serious first, which is the order of `--fail-on`.
+ACTIONS: tuple[Action, ...] = ("deny", "warn", "mutate")
+
+# From a path in the object that the engine saw, to that field's path and line in its file.
+Locate: TypeAlias = Callable[[Path], tuple[Path, int | None]]
+
+
+class Subject(NamedTuple):
+    """An object that was checked. `line` is where it starts in `file`."""
+
+    kind: str
+    namespace: str
+    name: str
+    file: str | None = None
+    line: int | None = None
+
+    @property
+    def label(self) -> str:
+        name = f"{self.namespace}/{self.name}" if self.namespace else self.name
+        return f"{self.kind} {name}"
+
+
+class Edit(NamedTuple):
+    """None is absent."""
+
+    path: Path
+    before: Any
+    after: Any
+
+
+class Entry(NamedTuple):
+    """A finding."""
+
+    subject: Subject
+    policy: str
+    rule: str
+    action: Action
+    path: Path
+    message: str
+    line: int | None = None
+    changes: tuple[Edit, ...] = ()
+    # The stored object cannot take this change: only a new one can.
+    recreate: bool = False
+
+
+class Unreadable(NamedTuple):
+    """A file, a kind in a cluster, or a Policy object."""
+
+    source: str
+    reason: str
+    line: int | None = None
+    # False where only facts are missing: the rules that needed them are listed as not checked.
+    fails: bool = True
+
+
+@dataclass
+class Report:
+    # What was checked, for headings: a cluster's context, or the paths given.
+    scope: str = ""
+    # What a reader must know to judge the findings, such as whose policies these are.
+    notes: list[str] = field(default_factory=list)
+    objects: int = 0
+    findings: list[Entry] = field(default_factory=list)
+    not_checked: list[tuple[Subject, Unchecked]] = field(default_factory=list)
+    opted_out: list[tuple[Subject, str]] = field(default_factory=list)
+    unreadable: list[Unreadable] = field(default_factory=list)
+    # How many files were passed over, by a reason such as "not a manifest".
+    skipped_files: Counter[str] = field(default_factory=Counter)
+    # What each rule is for, by policy and rule. `cli.reporting.finish` fills it in.
+    descriptions: dict[tuple[str, str], str] = field(default_factory=dict)
+
+    def add(
+        self,
+        subject: Subject,
+        result: Result,
+        locate: Locate = lambda path: (path, None),
+        recreate: Callable[[Finding], bool] = lambda finding: False,
+    ) -> None:
+        """Counts one object, and keeps what the engine said of it."""
+        self.objects += 1
+        censor = Censor(subject.kind, result)
+        for finding in result.findings:
+            path, line = locate(finding.path)
+            changes = tuple(
+                Edit(locate(each.path)[0], *censor.values(each)) for each in finding.changes
+            )
+            said = (finding.policy, finding.rule, finding.effect, path, censor.text(finding.text))
+            self.findings.append(Entry(subject, *said, line, changes, recreate(finding)))
+        self.not_checked += [(subject, censor.unchecked(each)) for each in result.unchecked]
+        self.opted_out += [(subject, policy) for policy in result.skipped]
+
+    def counts(self) -> dict[Action, int]:
+        counted = Counter(entry.action for entry in self.findings)
+        return {action: counted[action] for action in ACTIONS}
+
+    def exit_status(self, fail_on: str) -> int:
+        """`fail_on` is an action, or `never`."""
+        if any(each.fails for each in self.unreadable):
+            return 2
+        failing = ACTIONS[: ACTIONS.index(fail_on) + 1] if fail_on in ACTIONS else ()
+        return int(any(entry.action in failing for entry in self.findings))
