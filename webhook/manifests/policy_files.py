@@ -24,7 +24,7 @@ def load_policies(paths: Iterable[Path]) -> dict[str, Policy]:
     policies: dict[str, Policy] = {}
     places: dict[str, str] = {}
     for path in paths:
-        documents = [each for file in _files(path) for each in _policy_documents(file)]
+        documents = [each for file in files_in(path) for each in _policy_documents(file)]
         if not documents:
             raise UserError(f"{path}: there is no Policy in it")
         for document, within in documents:
@@ -41,7 +41,7 @@ def load_policies(paths: Iterable[Path]) -> dict[str, Policy]:
     return policies
 
 
-def _files(path: Path) -> list[Path]:
+def files_in(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
     # Hidden folders include the copies that the kubelet keeps in a ConfigMap's volume.
