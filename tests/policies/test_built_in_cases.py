@@ -1,0 +1,23 @@
+"""Runs the cases in this folder, which are the specification of the built-in policies."""
+
+from pathlib import Path
+
+import pytest
+
+from webhook.cli.settings import Settings
+from webhook.cli.test import Suite, unfired
+from webhook.manifests.policy_files import built_in_policies
+
+SUITE = Suite(Settings(), [Path(__file__).parent])
+
+
+@pytest.mark.parametrize("case", SUITE.cases, ids=lambda case: f"{case.policy}: {case.name}")
+def test_case(case):
+    differences = SUITE.run(case).differences
+    assert not differences, "\n".join([case.place, "- expected, + actual", *differences])
+
+
+@pytest.mark.parametrize("name", built_in_policies())
+def test_every_rule_fires_in_some_case(name):
+    outcomes = [SUITE.run(case) for case in SUITE.cases if case.policy == name]
+    assert unfired([SUITE.policies[name]], outcomes) == []

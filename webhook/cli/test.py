@@ -1,0 +1,107 @@
+"""`trimtab test`"""
+
+import sys
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from webhook.cli.reporting import wants_color, write
+from webhook.cli.settings import Override, Settings, common_options
+from webhook.engine.engine import Engine
+from webhook.engine.model import API_GROUP, did_you_mean
+from webhook.engine.paths import get
+from webhook.engine.policy import Policy
+from webhook.engine.text import printable
+from webhook.errors import UserError
+from webhook.manifests.cases import KIND, Case, read_cases
+from webhook.manifests.cases_run import Outcome, run_case
+from webhook.manifests.documents import read_documents
+from webhook.manifests.policy_files import files_in
+from webhook.reports.secrecy import Censor
+from webhook.reports.wording import count
+
+
+@click.command("test")
+@click.argument("paths", nargs=-1, required=True, type=Path, metavar="PATH...")
+@click.option("-v", "--verbose", is_flag=True, help="List the cases that pass too.")
+@common_options(cluster=False)
+def command(settings: Settings, paths: tuple[Path, ...], verbose: bool) -> None:
+    """Run the PolicyTest cases in files and folders.
+
+    Policies found there are loaded too. Exits with 1 if a case fails.
+    """
+    suite = Suite(settings, paths)
+    outcomes = [suite.run(case) for case in suite.cases]
+    for outcome in outcomes:
+        case, censor = outcome.case, Censor(outcome.case.object["kind"], outcome.result)
+        if outcome.differences:
+            _say(f"FAIL {case.policy}: {case.name}  {case.place}", "red")
+            _say("     - expected, + actual")
+            for line in outcome.differences:
+                _say(f"     {censor.text(line)}", {"-": "red", "+": "green"}.get(line[0]))
+            _say("")
+        elif verbose:
+            _say(f"ok   {case.policy}: {case.name}")
+    tested = {case.policy for case in suite.cases}
+    for rule in unfired((suite.policies[name] for name in sorted(tested)), outcomes):
+        _say(f"No case makes {rule} fire.", "yellow")
+    failed = sum(bool(outcome.differences) for outcome in outcomes)
+    _say(f"{count(len(outcomes), 'case')}: {len(outcomes) - failed:,} passed, {failed:,} failed.")
+    sys.exit(1 if failed else 0)
+
+
+class Suite:
+    """The cases under some paths, and the policies that they can name."""
+
+    def __init__(self, settings: Settings, paths: Iterable[Path]) -> None:
+        self.cases: list[Case] = []
+        policy_files = []
+        named = list(paths)
+        for file in dict.fromkeys(file for path in named for file in files_in(path)):
+            for document in read_documents(file):
+                kind = get(document.value, ("kind",))
+                ours = str(get(document.value, ("apiVersion",))).startswith(f"{API_GROUP}/")
+                if kind == "Policy" and ours:
+                    policy_files.append(file)
+                elif kind == KIND or ours:  # so a misspelt kind is an error, not a pass
+                    self.cases += read_cases(document)
+        if not self.cases:
+            raise UserError(f"there is no {KIND} in {', '.join(map(str, named))}")
+        files = {file.resolve(): file for path in settings.paths for file in files_in(path)}
+        beside = [file for file in dict.fromkeys(policy_files) if file.resolve() not in files]
+        loaded = replace(settings, paths=[*settings.paths, *beside]).policies()
+        self.policies = {policy.name: policy for policy in loaded}
+        # Compiling a policy costs more than all its cases.
+        self._engines: dict[str, Engine] = {}
+
+    def run(self, case: Case) -> Outcome:
+        key = repr((case.policy, case.alongside, case.params, case.mode))
+        if key not in self._engines:
+            self._engines[key] = self._engine(case)
+        return run_case(case, self._engines[key])
+
+    def _engine(self, case: Case) -> Engine:
+        names = [case.policy, *case.alongside]
+        for name in names:
+            if name not in self.policies:
+                hint = did_you_mean(name, set(self.policies)) or "; pass its file with --policies"
+                raise UserError(f"{case.place}: there is no policy {name!r}{hint}")
+        overrides = [Override(case.place, case.policy, *each) for each in case.params.items()]
+        if case.mode:
+            overrides.append(Override(case.place, case.policy, None, case.mode))
+        base = {name: self.policies[name] for name in names}
+        return Engine(Settings(overrides=overrides).policies(base))
+
+
+def unfired(policies: Iterable[Policy], outcomes: Iterable[Outcome]) -> list[str]:
+    """The rules, as POLICY/RULE, that gave a finding in no case."""
+    fired = {(each.policy, each.rule) for outcome in outcomes for each in outcome.result.findings}
+    rules = [(policy.name, rule.name) for policy in policies for rule in policy.rules]
+    return ["/".join(rule) for rule in rules if rule not in fired]
+
+
+def _say(line: str, color: str | None = None) -> None:
+    line = printable(line)
+    write(f"{click.style(line, fg=color) if color and wants_color() else line}\n")
