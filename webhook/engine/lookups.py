@@ -92,8 +92,8 @@ def _scalable(kind: str) -> Any:
     return ASKER.get().ask(Query("scalable", kind_key(kind)), None)
 
 
-def _version() -> Any:
-    return ASKER.get().ask(Query("version"), None)
+def _version(if_absent: str | None = None) -> Any:
+    return ASKER.get().ask(Query("version"), if_absent)
 
 
 LOOKUPS = [
@@ -103,4 +103,5 @@ LOOKUPS = [
     Function("cluster.serves", ["string"], "bool", _serves),
     Function("cluster.scalable", ["string"], "bool", _scalable),
     Function("cluster.version", [], "string", _version),
+    Function("known.version", [], "string", lambda: _version("")),
 ]
