@@ -1,0 +1,104 @@
+"""Each way in which adding a CPU request could do harm."""
+
+import pytest
+
+from tests.kubectl.user import set_mode, wait_cached
+from tests.objects import container, deployment, make, workload
+
+
+def limited(namespace, cpu, **more):
+    return deployment(namespace, containers=[container(limits={"cpu": cpu}, **more)])
+
+
+def test_a_request_is_added_and_sending_the_manifest_again_restarts_nothing(user, namespace):
+    first = user.send(deployment(namespace))
+    assert first.requests == {"cpu": "100m"}
+    assert 'gave container "app" a CPU request of 100m' in first.warnings
+    template = first.object["spec"]["template"]
+    assert "annotations" not in template["metadata"]
+    assert user.send(deployment(namespace)).object["spec"]["template"] == template
+
+
+def test_native_sidecars_get_a_request_and_plain_init_containers_do_not(any_user, namespace):
+    sidecar = container("proxy") | {"restartPolicy": "Always"}
+    manifest = workload("StatefulSet", namespace, initContainers=[container("migrate"), sidecar])
+    stored = any_user.send(manifest).pod_spec["initContainers"]
+    assert [each["resources"] for each in stored] == [{}, {"requests": {"cpu": "100m"}}]
+
+
+@pytest.mark.parametrize("limit", ["50m", "2"])
+def test_a_container_with_a_limit_is_left_alone(user, namespace, limit):
+    assert user.send(limited(namespace, limit)).requests == {}
+
+
+def test_the_request_is_withdrawn_when_a_lower_limit_is_added(user, namespace):
+    user.send(deployment(namespace))
+    stored = user.send(limited(namespace, "50m"))
+    assert stored.requests == {}
+    assert "trimtab.dev/patched" not in stored.object["metadata"].get("annotations", {})
+
+
+def test_the_request_is_withdrawn_when_a_higher_limit_is_added(user, namespace):
+    user.send(deployment(namespace))
+    assert user.send(limited(namespace, "2")).requests == {}
+
+
+def test_a_request_that_the_user_takes_over_is_never_withdrawn(user, namespace):
+    user.send(deployment(namespace))
+    assert user.send(limited(namespace, "2", requests={"cpu": "100m"})).requests == {"cpu": "100m"}
+
+
+def test_kubectl_set_resources_withdraws_only_a_request_that_would_not_fit(any_user, namespace):
+    any_user.send(deployment(namespace))
+    command = ("set", "resources", "deployment/web", "-n", namespace)
+    assert any_user.run(*command, "--limits=cpu=2").requests == {"cpu": "100m"}
+    assert any_user.run(*command, "--limits=cpu=50m").requests == {}
+
+
+def test_the_request_is_withdrawn_even_after_the_policy_stops_enforcing(applier, plane, namespace):
+    applier.send(deployment(namespace))
+    set_mode(plane, namespace, "warn")
+    assert applier.send(limited(namespace, "50m")).requests == {}
+
+
+def test_the_request_is_withdrawn_even_after_opting_out(applier, namespace):
+    applier.send(deployment(namespace))
+    manifest = limited(namespace, "50m")
+    manifest["metadata"]["annotations"] = {"trimtab.dev/skip": "default-cpu-requests"}
+    assert applier.send(manifest).requests == {}
+
+
+def test_pod_level_resources_decide(user, plane, namespace):
+    # Before 1.34 the API server drops the field, and the container then does need a request.
+    pod_level = {"resources": {"requests": {"cpu": "50m"}}}
+    user.send(deployment(namespace, "later"))
+    for name in ("at-once", "later"):
+        stored = user.send(deployment(namespace, name, **pod_level), "--validate=false")
+        assert stored.requests == ({} if "resources" in stored.pod_spec else {"cpu": "100m"})
+
+
+def test_a_limit_range_decides(user, plane, server, namespace):
+    limits = [{"type": "Container", "min": {"cpu": "200m"}}]
+    plane.apply(make("v1", "LimitRange", "floor", namespace, spec={"limits": limits}))
+    wait_cached(server, plane, "limitranges", "limitrange")
+    assert user.send(deployment(namespace)).requests == {}
+
+
+def test_an_update_that_leaves_the_template_alone_starts_no_rollout(user, plane, namespace):
+    set_mode(plane, namespace, "disabled")
+    before = user.send(deployment(namespace)).object["spec"]["template"]
+    set_mode(plane, namespace, "enforce")
+
+    labelled = user.run("label", "deployment/web", "-n", namespace, "team=a")
+    assert labelled.object["spec"]["template"] == before
+    scaled = deployment(namespace)
+    scaled["spec"]["replicas"] = 3
+    assert user.send(scaled).object["spec"]["template"] == before
+
+    new_image = deployment(namespace, containers=[container(image="example/app:2")])
+    assert user.send(new_image).requests == {"cpu": "100m"}
+
+
+def test_a_dry_run_gets_the_same_answer_and_stores_nothing(any_user, plane, namespace):
+    assert any_user.send(deployment(namespace), "--dry-run=server").requests == {"cpu": "100m"}
+    assert plane.get("deployments", "-n", namespace)["items"] == []

@@ -1,0 +1,111 @@
+"""Each way in which rewriting a topology key could do harm."""
+
+import pytest
+
+from tests.kubectl.user import set_mode
+from tests.objects import HOSTNAME, OLD_ZONE, ZONE, affinity, deployment, spread, workload
+
+
+def spreading(namespace, *constraints):
+    return deployment(namespace, topologySpreadConstraints=list(constraints))
+
+
+def everywhere(kind, namespace, key=OLD_ZONE):
+    terms = affinity(key) | affinity(key, "podAffinity", required=False)
+    return workload(kind, namespace, affinity=terms, topologySpreadConstraints=[spread(key)])
+
+
+def test_sending_a_rewritten_manifest_again_changes_nothing(user, namespace):
+    manifest = everywhere("Deployment", namespace)
+    manifest["spec"]["template"]["spec"]["topologySpreadConstraints"].append(spread(HOSTNAME))
+    first = user.send(manifest)
+    assert first.spread_keys == [ZONE, HOSTNAME]
+    assert OLD_ZONE not in str(first.pod_spec)
+    assert f'rewrote topologyKey "{OLD_ZONE}" to "{ZONE}"' in first.warnings
+    for _ in range(2):
+        assert user.send(manifest).pod_spec == first.pod_spec
+
+
+@pytest.mark.parametrize(
+    "kind", ["CronJob", "DaemonSet", "Job", "Pod", "ReplicationController", "StatefulSet"]
+)
+def test_every_workload_kind_is_rewritten_and_can_be_applied_again(applier, namespace, kind):
+    first = applier.send(everywhere(kind, namespace))
+    assert first.spread_keys == [ZONE]
+    assert OLD_ZONE not in str(first.pod_spec)
+    assert applier.send(everywhere(kind, namespace)).pod_spec == first.pod_spec
+
+
+def test_an_edit_to_a_rewritten_constraint_takes_effect(user, namespace):
+    user.send(spreading(namespace, spread(OLD_ZONE)))
+    for edit in ({"skew": 2}, {"when": "ScheduleAnyway"}):
+        stored = user.send(spreading(namespace, spread(OLD_ZONE, **edit)))
+        assert stored.pod_spec["topologySpreadConstraints"] == [spread(ZONE, **edit)]
+
+
+def test_two_constraints_on_one_old_key_both_survive(user, namespace):
+    manifest = spreading(namespace, spread(OLD_ZONE, skew=3), spread(OLD_ZONE, "ScheduleAnyway"))
+    first = user.send(manifest)
+    assert first.spread_keys == [ZONE, ZONE]
+    assert user.send(manifest).pod_spec == first.pod_spec
+
+
+def test_old_and_new_key_written_together_are_left_with_a_warning(user, namespace):
+    both = spreading(namespace, spread(OLD_ZONE), spread(ZONE))
+    stored = user.send(both)
+    assert stored.spread_keys == [OLD_ZONE, ZONE]
+    assert "would duplicate another" in stored.warnings
+
+
+def test_the_new_key_added_beside_a_rewritten_one_is_the_users_own(user, namespace):
+    user.send(spreading(namespace, spread(OLD_ZONE)))
+    stored = user.send(spreading(namespace, spread(OLD_ZONE), spread(ZONE)))
+    assert sorted(stored.spread_keys) == [OLD_ZONE, ZONE]
+
+
+def test_moving_the_manifest_to_the_new_key_restarts_nothing(user, namespace):
+    first = user.send(everywhere("Deployment", namespace))
+    moved = user.send(everywhere("Deployment", namespace, ZONE))
+    assert moved.pod_spec == first.pod_spec
+    assert "topology-key" not in moved.warnings
+
+
+@pytest.mark.parametrize("others", [[HOSTNAME], []])
+def test_a_rewritten_constraint_goes_when_the_manifest_drops_it(user, namespace, others):
+    kept = [spread(key) for key in others]
+    user.send(spreading(namespace, spread(OLD_ZONE), *kept))
+    manifest = spreading(namespace, *kept) if kept else deployment(namespace)
+    assert user.send(manifest).spread_keys == others
+
+
+def test_other_writes_keep_a_rewritten_constraint(user, namespace):
+    user.send(spreading(namespace, spread(OLD_ZONE)))
+    restarted = user.run("rollout", "restart", "deployment/web", "-n", namespace)
+    assert restarted.spread_keys == [ZONE]
+    assert user.send(spreading(namespace, spread(OLD_ZONE))).spread_keys == [ZONE]
+
+
+def test_opting_out_gives_the_old_key_back_without_a_twin(user, namespace):
+    manifest = spreading(namespace, spread(OLD_ZONE))
+    user.send(manifest)
+    manifest["metadata"]["annotations"] = {"trimtab.dev/skip": "other, topology-key"}
+    assert user.send(manifest).spread_keys == [OLD_ZONE]
+
+
+def test_a_replica_set_is_never_patched(user, namespace):
+    stored = user.send(everywhere("ReplicaSet", namespace))
+    assert stored.spread_keys == [OLD_ZONE]
+    assert f'no node has the label "{OLD_ZONE}", so pods will stay Pending' in stored.warnings
+
+
+@pytest.mark.parametrize("kind", ["Job", "Pod"])
+def test_an_older_pod_or_job_can_still_lose_its_finalizer(any_user, plane, namespace, kind):
+    set_mode(plane, namespace, "disabled")
+    manifest = everywhere(kind, namespace)
+    manifest["metadata"]["finalizers"] = ["example.com/hold"]
+    any_user.send(manifest)
+    set_mode(plane, namespace, "enforce")
+    patch = ("--type=merge", "-p", '{"metadata":{"finalizers":null}}')
+    stored = any_user.run("patch", kind, "web", "-n", namespace, *patch)
+    assert "finalizers" not in stored.object["metadata"]
+    assert stored.spread_keys == [OLD_ZONE]
