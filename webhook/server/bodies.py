@@ -20,6 +20,11 @@ _ROOM_FOR_ALL = 56 * _MIB
 class Bodies:
     def __init__(self) -> None:
         self._held = 0
+        self._arriving = 0
+
+    async def all_arrived(self) -> None:
+        while self._arriving:
+            await asyncio.sleep(0.02)
 
     async def read(self, request: web.BaseRequest) -> bytes:
         """Call `release` when done with the body."""
@@ -29,6 +34,7 @@ class Bodies:
         chunks = [content.read_nowait()]
         size = len(chunks[0])
         self._held += size
+        self._arriving += 1
         try:
             if not content.at_eof():
                 # Bytes count as they arrive, so a slow sender holds only what it has sent.
@@ -47,6 +53,8 @@ class Bodies:
             if isinstance(error, Exception) and not isinstance(error, Refusal):
                 raise Refusal(400, "the body was cut short or badly framed") from None
             raise
+        finally:
+            self._arriving -= 1
         return b"".join(chunks)
 
     def release(self, body: bytes) -> None:

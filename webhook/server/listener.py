@@ -5,10 +5,12 @@ import logging
 import os
 import signal
 from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
 
 from aiohttp import web
 
 from webhook.errors import UserError
+from webhook.server.bodies import BODY_SECONDS
 from webhook.server.routes import Routes
 from webhook.server.tls import Tls
 
@@ -36,11 +38,12 @@ async def serve(
     )
     runner = web.ServerRunner(server, shutdown_timeout=_FINISH_SECONDS)
     await runner.setup()
+    site = web.TCPSite(runner, host, port, ssl_context=tls.context, backlog=1024)
     signals: asyncio.Queue[signal.Signals] = asyncio.Queue()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, signals.put_nowait, number)
     try:
-        await web.TCPSite(runner, host, port, ssl_context=tls.context, backlog=1024).start()
+        await site.start()
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
         raise UserError(f"cannot listen on {host or '*'}:{port}: {cause}") from None
@@ -50,6 +53,11 @@ async def serve(
     tasks = [stopped, *(asyncio.ensure_future(job()) for job in jobs)]
     try:
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+        await site.stop()
+        # aiohttp's shutdown stops reading, which would cut off a body that is still arriving.
+        with suppress(TimeoutError):
+            async with asyncio.timeout(BODY_SECONDS):
+                await routes.bodies.all_arrived()
         await runner.cleanup()
         for task in done:
             task.result()

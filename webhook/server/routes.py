@@ -34,7 +34,7 @@ class Routes:
     def __init__(self, admission: Admission, tls: Tls, log: Log) -> None:
         self._admission = admission
         self._log = log
-        self._bodies = Bodies()
+        self.bodies = Bodies()
         cache = admission.cache
         self._metrics = metrics.Metrics(
             cache.sizes if cache else dict,
@@ -59,11 +59,11 @@ class Routes:
         try:
             if "Expect" in request.headers and request.transport:
                 request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
-            body = await self._bodies.read(request)
+            body = await self.bodies.read(request)
             try:
                 answer, outcome = await self._review(route, decode(body), _lookup_seconds(query))
             finally:
-                self._bodies.release(body)
+                self.bodies.release(body)
             response = web.Response(body=answer, headers=_JSON)
         except Refusal as refusal:
             response, outcome = _text(refusal.status, str(refusal)), "refused"
