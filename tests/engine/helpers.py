@@ -1,0 +1,27 @@
+import jsonpatch
+
+from webhook.engine.engine import Engine
+from webhook.engine.plans import Options
+from webhook.engine.policy import Policy
+from webhook.engine.review import Review
+from webhook.engine.static_facts import StaticFacts
+
+
+def evaluate(policies, obj, old=None, facts=(), **options):
+    """Also checks, with an independent library, that the patch gives the object."""
+    compiled = [each if isinstance(each, Policy) else Policy(each) for each in policies]
+    engine = Engine(compiled, Options(**options))
+    if isinstance(facts, tuple | list):
+        facts = StaticFacts(engine.needs, facts, complete=True)
+    result = engine.evaluate(Review.of(obj, old), facts)
+    assert jsonpatch.apply_patch(obj, result.patch) == result.object
+    return result
+
+
+def with_params(policy, **params):
+    spec = policy.document["spec"]
+    return Policy(policy.document | {"spec": spec | {"params": spec["params"] | params}})
+
+
+def texts(result):
+    return [finding.text for finding in result.findings]

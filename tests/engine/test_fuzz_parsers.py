@@ -1,0 +1,148 @@
+"""What the engine parses itself: policies, paths, quantities, JSON nesting and CEL's reads."""
+
+import json
+from contextlib import suppress
+from decimal import Decimal
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.engine.helpers import evaluate
+from tests.objects import deployment, policy
+from tests.strategies import json_values, mangled
+from webhook.engine import paths
+from webhook.engine.cel import CelError
+from webhook.engine.expressions import Scope
+from webhook.engine.model import PolicyError
+from webhook.engine.nesting import measure
+from webhook.engine.policy import Policy, describe
+from webhook.engine.quantity import parse_quantity
+
+SAMPLE = policy(
+    "sample",
+    ["Deployment"],
+    {"each": ["podSpec.containers[*]"], "when": "big", "set": {"a.b": "params.n"}, "message": "m"},
+    {"remove": ["spec.x"], "upkeep": True, "match": {"names": ["w*"]}},
+    {"deny": "${object.kind}", "when": "size(cluster.list('Node', '')) > 0"},
+    params={"n": 1},
+    paramInfo={"n": {"type": "integer", "check": "value > 0"}},
+    variables={"big": "params.n > 0"},
+    lookups=[{"kind": "Node", "fields": ["spec.taints"]}],
+)
+fragments = st.lists(
+    st.sampled_from([*"[]*.\"'${}()?\\\n", "item", "big", "podSpec", "params.n", "0", "//"])
+).map("".join)
+
+
+@given(mangled([SAMPLE], json_values | fragments))
+def test_a_policy_is_refused_with_a_cause_or_runs(document):
+    try:
+        compiled = Policy(document)
+    except PolicyError as error:
+        assert describe(error, document)
+    else:
+        assert evaluate([compiled], deployment()).object["kind"] == "Deployment"
+
+
+@given(st.lists(st.text() | st.integers(0, 99) | st.just(...), min_size=1).map(tuple))
+def test_a_path_survives_being_written_and_parsed(pattern):
+    assert paths.parse(paths.show(pattern)) == pattern
+
+
+@given(fragments | st.text())
+def test_any_text_is_a_path_or_a_value_error(text):
+    with suppress(ValueError):
+        assert paths.parse(paths.show(paths.parse(text))) == paths.parse(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("100m", "0.1"),
+        (0.5, "0.5"),
+        ("1e-1", "0.1"),
+        ("1E", "1e18"),
+        ("1.5Gi", "1610612736"),
+        ("+.5k", "500"),
+        *(
+            (bad, None)
+            for bad in ("", "m", "1K", "1mi", "1e", "1 m", "1e9999", True, None, "\u0663")
+        ),
+    ],
+)
+def test_quantities(text, value):
+    assert parse_quantity(text) == (value and Decimal(value))
+
+
+@given(st.text("0123456789.+-eEmKMi ") | json_values)
+def test_any_value_is_a_finite_quantity_or_none(value):
+    amount = parse_quantity(value)
+    assert amount is None or amount.is_finite()
+
+
+def depth(value):
+    if not isinstance(value, dict | list):
+        return 0
+    return 1 + max(map(depth, value.values() if isinstance(value, dict) else value), default=0)
+
+
+awkward = st.text('[]{}"\\,', max_size=4)
+
+
+@given(
+    st.recursive(awkward, lambda inner: st.lists(inner) | st.dictionaries(awkward, inner)),
+    st.integers(1, 5),
+)
+def test_nesting_is_measured_exactly(value, limit):
+    assert bool(measure(json.dumps(value).encode(), limit)) == (depth(value) > limit)
+
+
+small = st.recursive(
+    st.integers(0, 1) | st.sampled_from("ab"),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from("ab"), inner),
+    max_leaves=8,
+)
+FORMS = [
+    "%s.a",
+    "%s[0]",
+    "%s['b']",
+    "%s.?a.orValue(%s)",
+    "%s[?'b'].or(%s.?a).orValue(0)",
+    "%s[%s]",
+    "dyn(has(%s.b))",
+    "dyn(size(%s))",
+    "dyn(%s == %s)",
+    "dyn('a' in %s)",
+    "dyn([%s])",
+    "(has(%s.a) ? %s : %s)",
+    "dyn(%s.exists(x, has(x.a) || x == 'b'))",
+    "dyn(size(%s.filter(item, has(item.b))))",
+    "cel.bind(x, %s, x.?b.orValue(x))",
+    "%s.?a.optMap(x, x.b).orValue(%s)",
+]
+expressions = st.recursive(
+    st.just("item"),
+    lambda inner: st.builds(
+        lambda form, parts: form % tuple(parts[: form.count("%s")]),
+        st.sampled_from(FORMS),
+        st.tuples(inner, inner, inner),
+    ),
+    max_leaves=6,
+)
+
+
+@given(expressions, st.lists(small, min_size=5, max_size=5))
+def test_binding_only_what_is_read_never_changes_an_answer(source, values):
+    def outcome(run, value):
+        try:
+            return run({"item": value})
+        except CelError:
+            return CelError
+
+    try:
+        program = Scope({}, {}).program(source)
+    except CelError:  # the type checker refuses some
+        return
+    for value in values:
+        assert outcome(program.run, value) == outcome(program.compiled.run, value)

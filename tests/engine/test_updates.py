@@ -1,0 +1,87 @@
+"""The engine's promises about updates, where kubectl cannot set the scene."""
+
+import copy
+
+import pytest
+
+from tests.engine.helpers import evaluate, texts, with_params
+from tests.objects import OLD_ZONE, ZONE, affinity, container, deployment, make, pod_spec_of, policy
+from tests.objects import workload as any_workload
+from webhook.engine import ledger
+
+NODE = make("v1", "Node", "a", labels={ZONE: "a"})
+
+
+def test_a_new_default_waits_for_the_next_change_of_the_template(built_in):
+    stored = evaluate(built_in.values(), deployment()).object
+    raised = [with_params(built_in["default-cpu-requests"], cpu="250m", memory="64Mi")]
+    assert evaluate(raised, deployment(), old=stored).object == stored
+    changed = evaluate(raised, deployment(containers=[container(image="app:2")]), old=stored)
+    requests = pod_spec_of(changed.object)["containers"][0]["resources"]["requests"]
+    assert requests == {"cpu": "250m", "memory": "64Mi"}
+
+
+def test_a_quantity_that_the_api_server_respelled_is_still_ours(built_in):
+    policies = [with_params(built_in["default-cpu-requests"], cpu=0.5)]
+    stored = copy.deepcopy(evaluate(policies, deployment()).object)
+    pod_spec_of(stored)["containers"][0]["resources"]["requests"]["cpu"] = "500m"
+    assert evaluate(policies, deployment(), old=stored).object == stored
+
+
+def test_a_request_that_changed_while_trimtab_was_away_is_not_ours(built_in):
+    stored = copy.deepcopy(evaluate(built_in.values(), deployment()).object)
+    pod_spec_of(stored)["containers"][0]["resources"]["requests"]["cpu"] = "3"
+    edited = copy.deepcopy(stored)
+    pod_spec_of(edited)["containers"][0]["resources"]["limits"] = {"cpu": "1"}
+    assert evaluate(built_in.values(), edited, old=stored).object["spec"] == edited["spec"]
+
+
+def test_a_rule_on_the_whole_object_cannot_reach_a_template_that_is_not_changing():
+    rule = {"set": {"spec.template.metadata.labels.a": "'1'", "metadata.labels.a": "'1'"}}
+    result = evaluate([policy("p", ["Deployment"], rule)], deployment(), old=deployment())
+    assert [operation["path"] for operation in result.patch] == ["/metadata/labels"]
+
+
+def test_the_first_stored_form_of_the_ledger_is_read(built_in):
+    text = (
+        '[{"policy":"default-cpu-requests","path":["spec","template","spec","containers",'
+        '{"name":"app"},"resources","requests","cpu"],"value":"100m"}]'
+    )
+    stored = deployment(containers=[container(requests={"cpu": "100m"})])
+    stored["metadata"]["annotations"] = {"trimtab.dev/patched": text}
+    assert texts(evaluate(built_in.values(), deployment(), old=stored))[0].startswith("kept ")
+
+
+@pytest.mark.parametrize(
+    "text", ["", "{", "[1]", '[{"policy":"topology-key","path":[]}]', "[" * 9999]
+)
+def test_a_mangled_ledger_is_ignored(built_in, text):
+    mangled = deployment()
+    mangled["metadata"]["annotations"] = {ledger.ANNOTATION: text}
+    result = evaluate(built_in.values(), mangled, old=mangled)
+    assert (result.object["spec"], result.unchecked) == (mangled["spec"], [])
+
+
+def test_no_patch_is_made_if_recording_it_would_overfill_the_annotations(built_in):
+    full = deployment()
+    full["metadata"]["annotations"] = {"big": "x" * (256 * 1024 - 10)}
+    result = evaluate(built_in.values(), full)
+    assert (result.patch, result.findings) == ([], [])
+    assert "no room" in result.unchecked[0].reason
+
+
+@pytest.mark.parametrize(
+    ("setting", "template", "pod"),
+    [("templates", True, False), ("pods", False, True), ("both", True, True)],
+)
+def test_pod_patches_go_where_the_setting_says(built_in, setting, template, pod):
+    def patched(obj):
+        result = evaluate(built_in.values(), obj, facts=[NODE], pod_patches=setting)
+        assert not any("no node has" in text for text in texts(result))
+        spec = str(pod_spec_of(result.object))
+        assert ("100m" in spec) == (OLD_ZONE not in spec)
+        return bool(result.patch)
+
+    owned = any_workload("Pod", affinity=affinity(OLD_ZONE))
+    owned["metadata"]["ownerReferences"] = [{"kind": "ReplicaSet", "controller": True}]
+    assert (patched(deployment(affinity=affinity(OLD_ZONE))), patched(owned)) == (template, pod)
