@@ -5,7 +5,7 @@ export KUBERNETES_VERSION
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: test test-browser test-corpus test-image kind lint format demo playground docs
+.PHONY: test test-browser test-corpus test-image kind lint format demo playground bench fuzz docs
 
 test: lint  ## Lint, then run every test, those on a real control plane included
 	$(BIN)/python -m dev.binaries
@@ -32,6 +32,12 @@ demo: $(READY)  ## Show Trimtab rejecting and repairing examples/ on a local API
 
 playground: $(READY)  ## The same cluster, left running until Ctrl-C
 	@$(BIN)/python -m dev.demo --playground
+
+bench: $(READY)  ## Measure speed beside OPA, memory and scale. Needs wrk, and about ten minutes
+	$(BIN)/python -m dev.bench
+
+fuzz: $(READY)  ## The fuzz tests with new seeds and many more examples, for ten minutes or so
+	$(BIN)/pytest -n 2 --hypothesis-profile=long --timeout=1200 -k 'test_fuzz or test_properties'
 
 docs: $(READY)  ## Regenerate the policy reference
 	$(BIN)/python -m dev.reference

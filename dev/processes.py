@@ -71,6 +71,11 @@ class Process:
 
         wait_for(check, f"{self.name} to be ready", timeout)
 
+    def memory_mib(self, peak: bool = False) -> float:
+        """Resident memory, now or at its highest."""
+        status = Path(f"/proc/{self.popen.pid}/status").read_text()
+        return int(status.partition("VmHWM:" if peak else "VmRSS:")[2].split()[0]) / 1024
+
     def stop(self, grace: float = 0) -> int:
         """Kills the process, after SIGTERM and a wait if there is a grace period."""
         if grace:

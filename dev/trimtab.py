@@ -16,6 +16,7 @@ from webhook.install.certificates import new_authority, new_serving_pair
 
 TRIMTAB = (sys.executable, "-m", "webhook")
 
+_NAME_LABEL = "kubernetes.io/metadata.name"
 _RESOURCES = {
     "": ["pods", "replicationcontrollers", "services", "configmaps"],
     "apps": ["daemonsets", "deployments", "replicasets", "statefulsets"],
@@ -103,11 +104,11 @@ def write_certificate(folder: Path) -> bytes:
     return (folder / "ca.crt").read_bytes()
 
 
-def register(plane: ControlPlane, url: str, ca: bytes, failure_policy: str = "Fail") -> None:
+def register(plane: ControlPlane, url: str, ca: bytes, namespace: str | None = None) -> None:
     """Sends workloads, Services, ConfigMaps and HPAs to a server that is not `--managed`.
 
-    Returns once the API server is calling it. `Fail` is the default so that no test passes
-    because the webhook was skipped.
+    From one namespace, or from all. Returns once the API server is calling it. It fails closed,
+    so that no test passes because the webhook was skipped.
     """
     rules = [
         {
@@ -125,7 +126,8 @@ def register(plane: ControlPlane, url: str, ca: bytes, failure_policy: str = "Fa
             "name": f"{route}.{name}",
             "admissionReviewVersions": ["v1"],
             "sideEffects": "None",
-            "failurePolicy": failure_policy,
+            "failurePolicy": "Fail",
+            "namespaceSelector": {"matchLabels": {_NAME_LABEL: namespace} if namespace else {}},
             "timeoutSeconds": 10,
             "clientConfig": {"url": f"{url}/{route}", "caBundle": base64.b64encode(ca).decode()},
             "rules": rules,
@@ -134,20 +136,16 @@ def register(plane: ControlPlane, url: str, ca: bytes, failure_policy: str = "Fa
             {
                 "apiVersion": "admissionregistration.k8s.io/v1",
                 "kind": f"{kind}WebhookConfiguration",
-                "metadata": {"name": "trimtab-local"},
+                "metadata": {"name": f"trimtab-{namespace or 'local'}"},
                 "webhooks": [hook],
             }
         )
 
     def called() -> bool:
         probe = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "probe"}}
-        status, _ = plane.request("POST", "/api/v1/namespaces/default/configmaps?dryRun=All", probe)
+        path = f"/api/v1/namespaces/{namespace or 'default'}/configmaps?dryRun=All"
+        status, _ = plane.request("POST", path, probe)
         metrics = plane.request("GET", "/metrics")[1] if status == 201 else ""
         return f"mutate.{name}" in metrics and f"validate.{name}" in metrics
 
     wait_for(called, "the API server to call the webhook")
-
-
-def unregister(plane: ControlPlane) -> None:
-    kinds = "mutatingwebhookconfiguration,validatingwebhookconfiguration"
-    plane.kubectl("delete", kinds, "trimtab-local", "--ignore-not-found")

@@ -1,0 +1,38 @@
+"""Usage: python -m dev.bench [opa] [policies] [memory] [files] [large]"""
+
+import shutil
+import sys
+
+from dev.bench import load, scale, speed, workload
+from dev.bench.clusters import small_cluster, trimtab
+from dev.bench.table import HEADER
+
+_PARTS = ("opa", "policies", "memory", "files", "large")
+
+
+def main(wanted: list[str]) -> None:
+    if set(wanted) - set(_PARTS):
+        sys.exit(__doc__)
+    if not (shutil.which("wrk") and shutil.which("taskset")):
+        sys.exit("The benchmark needs wrk and taskset. On Debian: apt-get install wrk")
+    if load.SERVER_CORE == load.LOAD_CORE:
+        sys.exit("The benchmark needs two cores.")
+    with small_cluster() as plane, trimtab(plane) as server:
+        reviews = {}
+        for route, bodies in workload.reviews(plane).items():
+            reviews[route] = plane.folder / f"{route}.jsonl"
+            reviews[route].write_text("\n".join(bodies))
+        parts = (
+            speed.beside_opa(plane, server, reviews),
+            speed.more_policies(plane, server, reviews),
+            speed.memory(plane, reviews),
+            scale.command_line(plane.folder),
+            scale.large_cluster(server, reviews),
+        )
+        print(HEADER)
+        for name, rows in zip(_PARTS, parts, strict=True):
+            for row in rows if name in wanted or not wanted else ():
+                print(row, flush=True)
+
+
+main(sys.argv[1:])

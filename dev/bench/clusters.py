@@ -1,0 +1,36 @@
+"""The benchmark's control planes and Trimtab servers."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from dev.bench import workload
+from dev.bench.load import ON_SERVER_CORE, on_load_core
+from dev.controlplane import ControlPlane
+from dev.metrics_api import CUSTOM, MetricsApi
+from dev.trimtab import TRIMTAB, Server
+
+SMALL_APPS = 50
+
+
+@contextmanager
+def small_cluster() -> Iterator[ControlPlane]:
+    """3 Nodes, 50 Deployments, 50 Services and 10 HPAs, with the metrics APIs served."""
+    plane = ControlPlane()
+    with on_load_core():
+        plane.__enter__()
+    try:
+        with MetricsApi(plane) as metrics:
+            metrics.custom["services/requests_per_second"] = "1"
+            metrics.register()
+            metrics.register(CUSTOM)
+            teams = (workload.namespace(f"team-{n}") for n in range(workload.NAMESPACES))
+            workload.create(plane, [*teams, *map(workload.node, range(3))])
+            workload.create(plane, workload.apps(0, SMALL_APPS))
+            yield plane
+    finally:
+        plane.__exit__()
+
+
+def trimtab(plane: ControlPlane, *flags: str) -> Server:
+    flags = (f"--kubeconfig={plane.kubeconfig}", *flags)
+    return Server(plane.folder, *flags, command=[*ON_SERVER_CORE, *TRIMTAB])

@@ -1,0 +1,125 @@
+"""A large cluster, many files, and the command line's start."""
+
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+from pathlib import Path
+
+import yaml
+
+from dev.bench import load, workload
+from dev.bench.clusters import SMALL_APPS, small_cluster, trimtab
+from dev.bench.table import Row
+from dev.controlplane import ControlPlane
+from dev.processes import wait_for
+from dev.proxy import Proxy
+from dev.trimtab import TRIMTAB, Server, isolated_environment
+
+_APPS = 10_000
+_NODES = 1_000
+# Apps that make 1,000 and 10,000 objects, at 11 objects to 5 apps.
+_AUDITED = (455, 4545)
+_PARSE = "import sys, yaml; list(yaml.load_all(open(sys.argv[1], 'rb'), yaml.CSafeLoader))"
+
+
+def _seconds(argv: Sequence[str], runs: int = 3) -> float:
+    taken = []
+    for _ in range(runs):
+        started = time.perf_counter()
+        subprocess.run(argv, check=True, capture_output=True, env=isolated_environment())
+        taken.append(time.perf_counter() - started)
+    return statistics.median(taken)
+
+
+def _growth(command: str, few: float, many: float) -> Row:
+    figure = f"{few:.2f} s, {many:.2f} s; {many / few:.1f}x"
+    return Row(f"`{command}` on 1,000 and 10,000 objects", figure, "12x", many <= 12 * few)
+
+
+def command_line(folder: Path) -> Iterator[Row]:
+    taken = []
+    for count in (1_000, 10_000):
+        objects = list(islice(workload.apps(0, count), count))
+        # One Deployment in four needs patches.
+        for index, obj in enumerate(each for each in objects if each["kind"] == "Deployment"):
+            if index % 4 == 0:
+                name, within = obj["metadata"]["name"], obj["metadata"]["namespace"]
+                obj.update(workload.deployment(name, within, variant=index // 4))
+        file = folder / f"{count}.yaml"
+        file.write_text(yaml.dump_all(objects, Dumper=_PlainDumper))
+        taken.append(_seconds([*TRIMTAB, "check", str(file)]))
+    yield _growth("check", *taken)
+    parse = _seconds([sys.executable, "-c", _PARSE, str(file)])
+    figure = f"{taken[1]:.2f} s; parse {parse:.2f} s; {taken[1] / parse:.1f}x"
+    yield Row(
+        "`check` beside a bare parse by PyYAML's C loader", figure, "3x", taken[1] <= 3 * parse
+    )
+    shown = _seconds([*TRIMTAB, "--help"], runs=9)
+    yield Row("`trimtab --help`", f"{shown:.3f} s", "0.2 s", shown <= 0.2)
+
+
+class _PlainDumper(yaml.CSafeDumper):
+    def ignore_aliases(self, data: object) -> bool:
+        return True
+
+
+def large_cluster(small: Server, reviews: dict[str, Path]) -> Iterator[Row]:
+    with small_cluster() as plane:
+        taken, made = [], SMALL_APPS
+        for apps in _AUDITED:
+            workload.create(plane, workload.apps(made, apps))
+            made = apps
+            taken.append(_seconds([*TRIMTAB, "audit", f"--kubeconfig={plane.kubeconfig}"]))
+        yield _growth("audit", *taken)
+
+        workload.create(plane, [*workload.apps(made, _APPS), *map(workload.node, range(3, _NODES))])
+        started = time.perf_counter()
+        with trimtab(plane) as server:
+            ready = time.perf_counter() - started
+            _wait_cached(server)
+            yield Row("Large cluster: ready after", f"{ready:.1f} s", "15 s", ready <= 15)
+            for route, file in reviews.items():
+                urls = {"small": f"{small.url}/{route}", "large": f"{server.url}/{route}"}
+                usual, large = load.alternate(urls, file, connections=1).values()
+                change = large.p50 / usual.p50 - 1
+                figure = f"{large.p50:.3f} ms; small {usual.p50:.3f} ms; {change:+.1%}"
+                name = f"Large cluster: median latency of `/{route}`"
+                yield Row(name, figure, "within 20%", change <= 0.2)
+            held = server.process.memory_mib()
+            yield Row("Large cluster: memory", f"{held:.0f} MiB", "200 MiB", held <= 200)
+        yield from _relist(plane, reviews)
+
+
+def _wait_cached(server: Server) -> None:
+    def cached() -> bool:
+        metrics = server.request("/metrics")[1]
+        whole = f'trimtab_cache_objects{{kind="deployment.apps"}} {_APPS}' in metrics
+        return whole and not any(
+            line.startswith("trimtab_cache_synced") and line.endswith(" 0.0")
+            for line in metrics.splitlines()
+        )
+
+    wait_for(cached, "the large cluster to be cached", timeout=120)
+
+
+def _relist(plane: ControlPlane, reviews: dict[str, Path]) -> Iterator[Row]:
+    """Every watch is cut under load. `load.run` fails on an answer that takes over 3 s."""
+    with Proxy(plane.port) as proxy, ThreadPoolExecutor() as pool:
+        kubeconfig = plane.write_kubeconfig("proxied", plane.token, proxy.url)
+        with trimtab(plane, f"--kubeconfig={kubeconfig}") as server:
+            _wait_cached(server)
+            proxy.cut()
+            runs = [
+                pool.submit(load.run, f"{server.url}/{route}", file, 30, 1)
+                for route, file in reviews.items()
+            ]
+            worst = max(each.result().worst for each in runs)
+            _wait_cached(server)
+            name = "Large cluster: slowest review during a relist"
+            yield Row(name, f"{worst:.0f} ms", "the 3 s timeout", worst < 3000)
+            peak = server.process.memory_mib(peak=True)
+            yield Row("Large cluster: peak memory with a relist", f"{peak:.0f} MiB")
