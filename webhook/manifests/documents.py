@@ -1,56 +1,122 @@
-"""Reads a file's YAML or JSON documents, and finds the line of a field."""
+"""Reads a file's YAML or JSON documents as kubectl does, and finds the line of a field."""
 
+import re
+from bisect import bisect_left
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path as FilePath
 from typing import Any
 
-import yaml
-
 from webhook.engine.paths import Path
-from webhook.errors import UserError
+from webhook.manifests import json_values, nodes, yaml_values
+from webhook.manifests.source import Fault, FileError, Source, decode, read_source
+
+# kubectl cuts a file at these lines before it parses any of it, even inside a quoted string.
+_SEPARATOR = re.compile(r"^---(.*)\n?", re.MULTILINE)
+_SPACE = re.compile(r"\s*")
 
 
 @dataclass
 class Document:
     file: str
+    # Plain JSON values. Parts of it may be one object, where the file has aliases.
     value: Any
-    node: yaml.Node
+    # The document's own part of the file, which starts at this character and line.
+    text: str
+    start: int
+    first_line: int
+    is_json: bool
 
     def line(self, path: Path = ()) -> int:
         """The line of the field, or of the nearest parent that is written."""
-        node, line = self.node, self.node.start_mark.line
+        node, breaks = _layout(self.text, self.is_json)
+        index = node.start
         for step in path:
-            if isinstance(node, yaml.MappingNode):
-                pairs = [pair for pair in node.value if pair[0].value == step]
-            elif isinstance(node, yaml.SequenceNode) and isinstance(step, int):
-                pairs = [(child, child) for child in node.value[step : step + 1]]
-            else:
-                pairs = []
-            if not pairs:
+            entry = node.child(step)
+            if entry is None:
                 break
-            line, node = pairs[-1][0].start_mark.line, pairs[-1][1]
-        return int(line) + 1
+            index, node = entry[0].start, entry[1]
+        return self.first_line + bisect_left(breaks, index)
+
+
+def tree(text: str, is_json: bool) -> nodes.Node:
+    return _layout(text, is_json)[0]
+
+
+# Lines are asked for a document at a time, and trees are too large to keep them all.
+@lru_cache(maxsize=2)
+def _layout(text: str, is_json: bool) -> tuple[nodes.Node, list[int]]:
+    root = nodes.of_json(text) if is_json else nodes.of_yaml(text)
+    return root, [found.start() for found in re.finditer("\n", text)]
 
 
 def read_documents(file: FilePath) -> list[Document]:
-    """Raises UserError with the file, line and cause."""
-    try:
-        return parse_documents(file.read_bytes(), str(file))
-    except OSError as error:
-        raise UserError(f"{file}: {error.strerror}") from None
+    """Leaves empty documents out. Raises UserError with the file, line and cause."""
+    return documents_of(read_source(file))
 
 
 def parse_documents(data: bytes, name: str) -> list[Document]:
-    loader = yaml.CSafeLoader(data)
-    documents = []
+    return documents_of(decode(data, name))
+
+
+def documents_of(source: Source) -> list[Document]:
+    text, documents = source.text, []
+    line, counted = 1, 0
     try:
-        while loader.check_node():
-            node = loader.get_node()
-            if node is not None and (value := loader.construct_document(node)) is not None:
-                documents.append(Document(name, value, node))
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise UserError(f"{name}:{line}: {error.problem}") from None
-    except yaml.YAMLError as error:
-        raise UserError(f"{name}: {error}") from None
+        for value, start, end, is_json in _values(text):
+            line, counted = line + text.count("\n", counted, start), start
+            if value is not None:
+                documents.append(
+                    Document(source.name, value, text[start:end], start, line, is_json)
+                )
+    except Fault as fault:
+        line = text.count("\n", 0, min(fault.index, len(text) - 1)) + 1
+        raise FileError(source.name, line, str(fault)) from None
     return documents
+
+
+def _values(text: str) -> Iterator[tuple[Any, int, int, bool]]:
+    """What starts with a brace is a run of JSON values, unless the first or second is none."""
+    end, count = 0, 0
+    while (start := _after_space(text, end)) < len(text) and (count or text[start] == "{"):
+        try:
+            value, end = json_values.load(text, start)
+        except Fault as fault:
+            if count > 1:
+                raise
+            try:
+                yield from _yaml_values(text, end)
+            except Fault:
+                if text[start] == "{" and text.startswith('"', _after_space(text, start + 1)):
+                    raise fault from None
+                raise
+            return
+        yield value, start, end, True
+        count += 1
+    if not count:
+        yield from _yaml_values(text, 0)
+
+
+def _yaml_values(text: str, start: int) -> Iterator[tuple[Any, int, int, bool]]:
+    for separator in (*_SEPARATOR.finditer(text, start), None):
+        end = separator.start() if separator else len(text)
+        # Files that were joined keep their byte-order marks.
+        start += text.startswith("\ufeff", start)
+        try:
+            yield yaml_values.load(text[start:end]), start, end, False
+        except Fault as fault:
+            if text.startswith(("%YAML", "%TAG"), start):
+                raise Fault(start, "kubectl does not take % directives; remove the line") from None
+            raise Fault(start + min(fault.index, end - start - 1), str(fault)) from None
+        if separator:
+            if "\r" in separator[1].rstrip():
+                raise Fault(end, "its lines end in CR alone; save it with LF or CRLF")
+            if separator[1].strip()[:1] not in ("", "#"):
+                raise Fault(end, "only a comment may follow --- on its line")
+            start = separator.end()
+
+
+def _after_space(text: str, index: int) -> int:
+    found = _SPACE.match(text, index)
+    return found.end() if found else index
