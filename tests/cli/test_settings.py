@@ -50,7 +50,7 @@ def test_the_list_has_the_built_in_policies_and_a_name_explains_one():
         ("      deny: x\n  paramInfo: {limit: {type: string}}", 8, "expected type string"),
         ("      deny: x\n  mode: on-ish", 12, "spec.mode"),
         ("      deny: x\n  lookups: [{kind: Secret}]", 12, "does not hold Secrets"),
-        ("      deny: [", 12, ""),
+        ("      deny: [", 11, ""),
     ],
 )
 def test_a_bad_policy_is_named_with_file_line_and_cause(tmp_path, rest, line, cause):
