@@ -62,7 +62,7 @@ spec:
       : 'it is not a list of roles'
     nodeRoles: >-
       (problem != '' || roles == null ? [] : roles).map(r, {
-        'arn': string(r.?rolearn.or(r.?roleARN).orValue('')),
+        'arn': [?r.?rolearn, ?r.?roleARN].filter(arn, type(arn) == string)[?0].orValue(''),
         'user': type(r.?username.orValue(0)) == string ? r.username : '',
         'lacks': ['system:bootstrappers', 'system:nodes'].filter(g, type(r.?groups.orValue(0)) != list || !(g in r.groups))
       }).filter(r, r.user.startsWith('system:node:') || !('system:nodes' in r.lacks))
