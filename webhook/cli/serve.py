@@ -17,6 +17,8 @@ from webhook.engine.engine import Engine
 from webhook.engine.plans import Options, PodPatches
 from webhook.errors import UserError
 from webhook.install.certificates import new_authority, new_serving_pair
+from webhook.install.managed import Managed
+from webhook.install.names import DEFAULT_NAMESPACE
 from webhook.server.admission import Admission
 from webhook.server.listener import serve
 from webhook.server.log import Log
@@ -31,6 +33,16 @@ _log = logging.getLogger(__name__)
 @click.option("--port", type=click.IntRange(0, 65535), default=8443, show_default=True)
 @click.option("--tls-cert", type=Path, metavar="FILE", help="A PEM certificate, read on change.")
 @click.option("--tls-key", type=Path, metavar="FILE", help="Its key.")
+@click.option(
+    "--managed",
+    is_flag=True,
+    help="Take policies from the cluster, and keep the certificate and registration up.",
+)
+@click.option(
+    "--tls-secret",
+    metavar="NAME",
+    help="With --managed, a Secret to read the certificate from. It is never written.",
+)
 @click.option("--no-cluster", is_flag=True, help="Contact no cluster. Lookups are unknown.")
 @click.option(
     "--pod-patches",
@@ -41,14 +53,14 @@ _log = logging.getLogger(__name__)
 )
 @click.option(
     "--namespace",
-    default="trimtab-system",
+    default=DEFAULT_NAMESPACE,
     show_default=True,
     help="Trimtab's own namespace, which it leaves alone.",
 )
 @click.option(
     "--drain-seconds",
     type=click.FloatRange(0, 300),
-    help="How long to keep serving after SIGTERM. Default: 5 in a cluster, else 0.",
+    help="How long to keep serving after SIGTERM. Default: 5 if managed or in a cluster.",
 )
 @common_options()
 def command(
@@ -57,6 +69,8 @@ def command(
     port: int,
     tls_cert: Path | None,
     tls_key: Path | None,
+    managed: bool,
+    tls_secret: str | None,
     no_cluster: bool,
     pod_patches: PodPatches,
     namespace: str,
@@ -65,13 +79,23 @@ def command(
     """Run the admission webhook, over HTTPS."""
     if (tls_cert is None) != (tls_key is None):
         raise UserError("--tls-cert and --tls-key go together")
-    if tls_cert is None and in_cluster():
-        raise UserError("in a cluster, pass --tls-cert and --tls-key")
-    engine = Engine(settings.policies(), Options(pod_patches, own_namespace=namespace))
+    if tls_secret and (tls_cert or not managed):
+        raise UserError("--tls-secret goes with --managed, and in place of --tls-cert")
+    if managed and no_cluster:
+        raise UserError("--managed needs a cluster, so it cannot go with --no-cluster")
+    if managed and (settings.paths or settings.overrides):
+        raise UserError(
+            "with --managed the policies are the cluster's Policy objects: "
+            "give --policies, --set and --mode to `trimtab install`"
+        )
+    if tls_cert is None and in_cluster() and not managed:
+        raise UserError("in a cluster, pass --managed, or --tls-cert and --tls-key")
+    options = Options(pod_patches, own_namespace=namespace)
+    engine = Engine([] if managed else settings.policies(), options)
     if not in_cluster():
         host = host or "127.0.0.1"
     if drain_seconds is None:
-        drain_seconds = 5 if in_cluster() else 0
+        drain_seconds = 5 if managed or in_cluster() else 0
 
     async def run(log: Log) -> None:
         jobs: list[Callable[[], Awaitable[object]]] = []
@@ -79,17 +103,28 @@ def command(
         async with AsyncExitStack() as stack:
             cache = None
             if not no_cluster:
-                cache = Cache(
-                    await stack.enter_async_context(await _connect(settings)), engine.needs
-                )
+                api = await stack.enter_async_context(await _connect(settings, managed))
+                cache = Cache(api, engine.needs)
                 jobs.append(cache.run)
             if tls_cert and tls_key:
                 tls.use_files(tls_cert, tls_key)
+            else:
+                # A managed server has this one until it is ready, so that /readyz can say why not.
+                tls.use(*new_serving_pair(new_authority(), ["localhost", "127.0.0.1", "::1"]))
+            admission = Admission(engine, cache)
+            routes = Routes(admission, tls, log)
+            if managed and cache:
+                upkeep = Managed(cache, options, admission.use, tls.use)
+                if tls_cert and tls_key:
+                    upkeep.use_files(tls_cert, tls_key)
+                else:
+                    upkeep.use_secret(namespace, tls_secret)
+                jobs += upkeep.jobs
+                routes.awaited |= upkeep.awaited
+            elif tls_cert and tls_key:
                 jobs.append(partial(tls.follow_files, tls_cert, tls_key))
             else:
                 _log.warning("no --tls-cert: using a throwaway certificate, which nothing trusts")
-                tls.use(*new_serving_pair(new_authority(), ["localhost", "127.0.0.1", "::1"]))
-            routes = Routes(Admission(engine, cache), tls, log)
             # What start-up made lives for good, and need not be scanned during reviews.
             gc.freeze()
             await serve(routes, tls, host, port, drain_seconds, jobs)
@@ -103,10 +138,12 @@ def command(
         log.close()
 
 
-async def _connect(settings: Settings) -> Api:
+async def _connect(settings: Settings, managed: bool) -> Api:
     try:
         api = await Api.connect(settings.kubeconfig, settings.context)
     except UserError as error:
+        if managed:
+            raise
         raise UserError(f"{error}\nTo serve without a cluster, pass --no-cluster.") from None
     _log.info("reading facts from %s (context %s)", api.server, api.context)
     return api

@@ -1,0 +1,39 @@
+"""A watched copy of a few whole objects."""
+
+from collections.abc import AsyncIterator, Callable
+from typing import NoReturn
+
+from webhook.cluster.api import Api, ApiError
+from webhook.cluster.watch import watch
+from webhook.engine.patch import without_managed_fields
+from webhook.engine.paths import Json
+
+
+class Mirror:
+    """With `name`, of that object alone, which is all that a role with resourceNames allows."""
+
+    def __init__(self, api: Api, path: str, changed: Callable[[], None], name: str = "") -> None:
+        self.path = path
+        self.objects: dict[str, Json] = {}
+        # False until the first list, and while the watch is down. `objects` is then the last seen.
+        self.fresh = False
+        self._api, self._changed = api, changed
+        self._params = {"fieldSelector": f"metadata.name={name}"} if name else {}
+
+    async def run(self) -> NoReturn:
+        await watch(self._api, self.path, self, self._params)
+
+    async def replace(self, objects: AsyncIterator[Json]) -> None:
+        self.objects = {o["metadata"]["name"]: without_managed_fields(o) async for o in objects}
+        self.fresh = True
+        self._changed()
+
+    def change(self, obj: Json, deleted: bool) -> None:
+        if deleted:
+            self.objects.pop(obj["metadata"]["name"], None)
+        else:
+            self.objects[obj["metadata"]["name"]] = without_managed_fields(obj)
+        self._changed()
+
+    def lost(self, error: ApiError) -> None:
+        self.fresh = False
