@@ -1,0 +1,171 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: policies.trimtab.dev
+  labels:
+    app.kubernetes.io/name: trimtab
+spec:
+  group: trimtab.dev
+  scope: Cluster
+  names:
+    kind: Policy
+    listKind: PolicyList
+    plural: policies
+    singular: policy
+    # Other policy engines also have a resource called policies.
+    shortNames: [ttp]
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - {name: Mode, type: string, jsonPath: .spec.mode}
+        - {name: Kinds, type: string, jsonPath: .status.kinds}
+        - {name: Ready, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].status'}
+        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+        - name: Message
+          type: string
+          priority: 1
+          jsonPath: .status.conditions[?(@.type=="Ready")].message
+      schema:
+        # Unknown keys are preserved so that Trimtab sees and refuses them. If the API server
+        # pruned a misspelt `when`, the rule would fire on every object.
+        openAPIV3Schema:
+          type: object
+          description: Rules that Trimtab applies to objects as they are created and updated.
+          required: [spec]
+          properties:
+            spec:
+              type: object
+              x-kubernetes-preserve-unknown-fields: true
+              required: [match, rules]
+              properties:
+                description:
+                  type: string
+                mode:
+                  type: string
+                  enum: [enforce, warn, audit, disabled]
+                  default: enforce
+                  description: Only enforce denies and patches. warn tells the user, audit the log.
+                allowSkip:
+                  type: boolean
+                  description: Whether the trimtab.dev/skip annotation opts out. Default true.
+                match: &match
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  description: Which objects are judged. A rule's match replaces the keys it gives.
+                  properties:
+                    kinds: &strings
+                      type: array
+                      items: {type: string}
+                    apiGroups: *strings
+                    operations:
+                      type: array
+                      items: {type: string, enum: [CREATE, UPDATE]}
+                    namespaces: *strings
+                    excludeNamespaces: *strings
+                    names: *strings
+                    images: *strings
+                    objectSelector: &selector
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        matchLabels:
+                          type: object
+                          additionalProperties: {type: string}
+                        matchExpressions:
+                          type: array
+                          items:
+                            type: object
+                            x-kubernetes-preserve-unknown-fields: true
+                            required: [key, operator]
+                            properties:
+                              key: {type: string}
+                              operator: {type: string, enum: [In, NotIn, Exists, DoesNotExist]}
+                              values: *strings
+                    namespaceSelector: *selector
+                    skipGenerated:
+                      type: boolean
+                      description: Leave out Pods, ReplicaSets and Jobs that a controller made.
+                params:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  description: Values that expressions read as params.NAME.
+                paramInfo:
+                  type: object
+                  description: For each parameter, its meaning, its type and a CEL check of `value`.
+                  additionalProperties:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    properties:
+                      description: {type: string}
+                      type:
+                        type: string
+                        enum: [string, quantity, boolean, integer, number, list, map]
+                      check: {type: string}
+                lookups:
+                  type: array
+                  description: Kinds to keep in the cache, and the fields to keep of each.
+                  items:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    required: [kind]
+                    properties:
+                      kind: {type: string}
+                      fields: *strings
+                variables:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                  description: Named CEL expressions.
+                rules:
+                  type: array
+                  minItems: 1
+                  description: Each has one of set, remove, deny and warn.
+                  items:
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                    required: [name]
+                    properties:
+                      name: {type: string}
+                      description: {type: string}
+                      match: *match
+                      each:
+                        x-kubernetes-preserve-unknown-fields: true
+                        description: A path, or a list of paths, to the items to look at.
+                      when:
+                        x-kubernetes-preserve-unknown-fields: true
+                        description: CEL. The rule fires on each item for which it is true.
+                      set:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                        description: Paths in the item, and CEL for their new values.
+                      remove:
+                        x-kubernetes-preserve-unknown-fields: true
+                        description: A path in the item, or a list of paths.
+                      deny: {type: string, description: The message of a denial.}
+                      warn: {type: string, description: The message of a warning.}
+                      message: {type: string, description: What set or remove tells the user.}
+                      upkeep:
+                        type: boolean
+                        description: The rule keeps an earlier patch from breaking an update.
+            status:
+              type: object
+              properties:
+                observedGeneration: {type: integer, format: int64}
+                kinds: {type: string, description: The kinds that the rules match.}
+                conditions:
+                  type: array
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys: [type]
+                  items:
+                    type: object
+                    required: [type, status]
+                    properties:
+                      type: {type: string}
+                      status: {type: string}
+                      reason: {type: string}
+                      message: {type: string}
+                      observedGeneration: {type: integer, format: int64}
+                      lastTransitionTime: {type: string, format: date-time}

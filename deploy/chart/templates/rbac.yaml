@@ -1,0 +1,103 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "trimtab.namespaced" . | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "trimtab.metadata" (dict "name" "trimtab") | nindent 2 }}
+rules:
+  - apiGroups: [trimtab.dev]
+    resources: [policies]
+    verbs: [list, watch]
+  - apiGroups: [trimtab.dev]
+    resources: [policies/status]
+    verbs: [patch]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resourceNames: [trimtab]
+    verbs: [list, watch, patch]
+  # To notice kinds that come and go.
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    verbs: [list, watch]
+  - apiGroups: [apiregistration.k8s.io]
+    resources: [apiservices]
+    verbs: [list, watch]
+  # What the built-in policies keep in the cache.
+  - apiGroups: [""]
+    resources: [limitranges, namespaces, nodes, services]
+    verbs: [list, watch]
+  - apiGroups: [apps]
+    resources: [deployments, statefulsets]
+    verbs: [list, watch]
+  - apiGroups: [autoscaling]
+    resources: [horizontalpodautoscalers]
+    verbs: [list, watch]
+  - apiGroups: [networking.k8s.io]
+    resources: [ingresses]
+    verbs: [list, watch]
+  - apiGroups: [network.deckhouse.io]
+    resources: [metalloadbalancerclasses]
+    verbs: [list, watch]
+  # What they look up on demand: the other built-in kinds that an HPA can scale.
+  - apiGroups: [""]
+    resources: [replicationcontrollers]
+    verbs: [list]
+  - apiGroups: [apps]
+    resources: [replicasets]
+    verbs: [list]
+---
+# Gathers the rights that operators grant for their own policies' lookups.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "trimtab.metadata" (dict "name" "trimtab-lookups") | nindent 2 }}
+aggregationRule:
+  clusterRoleSelectors:
+    - matchLabels:
+        trimtab.dev/aggregate-to-lookups: "true"
+{{- range list "trimtab" "trimtab-lookups" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  {{- include "trimtab.metadata" (dict "name" .) | nindent 2 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: {{ . }}
+subjects:
+  - kind: ServiceAccount
+    name: trimtab
+    namespace: {{ quote $.Release.Namespace }}
+{{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "trimtab.namespaced" . | nindent 2 }}
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [{{ include "trimtab.secret" . }}]
+    {{- if include "trimtab.suppliedSecret" . }}
+    verbs: [list, watch]
+    {{- else }}
+    # The server creates it by server-side apply, where resourceNames holds for create too.
+    verbs: [list, watch, create, patch]
+    {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  {{- include "trimtab.namespaced" . | nindent 2 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: trimtab
+subjects:
+  - kind: ServiceAccount
+    name: trimtab
+    namespace: {{ quote .Release.Namespace }}

@@ -1,0 +1,70 @@
+{{- /*
+The server adds `rules` and `caBundle`, so nothing is intercepted until one is running. It puts each
+kind in the narrowest of these webhooks that serves the policies:
+
+  ROUTE.trimtab.dev              every object
+  authored.ROUTE.trimtab.dev     Pods, ReplicaSets and Jobs that no controller made
+  kube-system.ROUTE.trimtab.dev  the same in kube-system, with the other kinds; always fails open
+  policies.validate.trimtab.dev  Policy objects; always fails open, so that they can be repaired
+*/}}
+{{- $excluded := prepend .Values.excludeNamespaces .Release.Namespace }}
+{{- range $route, $kind := dict "mutate" "Mutating" "validate" "Validating" }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: {{ $kind }}WebhookConfiguration
+metadata:
+  {{- include "trimtab.metadata" (dict "name" "trimtab") | nindent 2 }}
+  annotations:
+    # AKS would otherwise edit namespaceSelector.
+    admissions.enforcer/disabled: "true"
+webhooks:
+  {{- range $prefix := list "" "authored." "kube-system." "policies." }}
+  {{- if or (ne $prefix "policies.") (eq $route "validate") }}
+  - name: {{ $prefix }}{{ $route }}.trimtab.dev
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    matchPolicy: Equivalent
+    timeoutSeconds: 3
+    failurePolicy: {{ has $prefix (list "" "authored.") | ternary $.Values.failurePolicy "Ignore" }}
+    {{- if eq $route "mutate" }}
+    reinvocationPolicy: IfNeeded
+    {{- end }}
+    clientConfig:
+      {{- if $.Values.url }}
+      url: {{ printf "%s/%s" (trimSuffix "/" $.Values.url) $route | quote }}
+      {{- else }}
+      service:
+        name: trimtab
+        namespace: {{ quote $.Release.Namespace }}
+        port: 443
+        path: /{{ $route }}
+      {{- end }}
+    {{- if ne $prefix "policies." }}
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: {{ toJson $excluded }}
+        - key: kubernetes.io/metadata.name
+          operator: {{ eq $prefix "kube-system." | ternary "In" "NotIn" }}
+          values: [kube-system]
+    matchConditions:
+      - name: not-being-deleted
+        expression: "!has(object.metadata) || !has(object.metadata.deletionTimestamp)"
+      {{- if $prefix }}
+      - name: not-made-by-a-controller
+        expression: >-
+          !(request.resource.group + '/' + request.resource.resource in ['/pods', 'apps/replicasets', 'batch/jobs'])
+          || !has(object.metadata.ownerReferences)
+          || !object.metadata.ownerReferences.exists(o, has(o.controller) && o.controller)
+      {{- end }}
+      {{- if eq $route "mutate" }}
+      - name: pod-updates-only-if-patched
+        expression: >-
+          request.operation != 'UPDATE' || request.resource.group + '/' + request.resource.resource != '/pods'
+          || has(oldObject.metadata.annotations) && 'trimtab.dev/patched' in oldObject.metadata.annotations
+      {{- end }}
+    {{- end }}
+  {{- end }}
+  {{- end }}
+{{- end }}

@@ -1,0 +1,41 @@
+# After changing this chart, run `python -m dev.deploy`: deploy/manifests is rendered from it.
+
+# No image is published: build the Dockerfile and push it. Empty means trimtab:<appVersion>.
+image: ""
+imagePullSecret: ""
+# The https address of a server outside the cluster, to register in place of the Deployment.
+url: ""
+
+# What the API server does when Trimtab does not answer: Ignore or Fail.
+failurePolicy: Ignore
+# Namespaces that are never sent to Trimtab. Its own never is.
+excludeNamespaces: []
+# Where pod-spec patches go: templates, pods or both.
+podPatches: templates
+
+# The mode of every built-in policy: enforce, warn, audit or disabled. Empty leaves each its own.
+mode: ""
+# By policy, such as {default-cpu-requests: {mode: warn, params: {cpu: 50m}}}.
+policies: {}
+
+hostNetwork: false
+# 0 means 10250, which private GKE control planes can reach, or 8443 with hostNetwork.
+port: 0
+
+# Trimtab issues its own certificate, unless cert-manager does or a Secret of yours holds one.
+certManager: false
+tlsSecret: ""
+
+serviceMonitor: false
+
+replicas: 2
+resources:
+  requests:
+    cpu: 100m
+    memory: 128Mi
+  # No CPU limit: a throttled webhook slows every apply.
+  limits:
+    memory: 512Mi
+nodeSelector: {}
+tolerations: []
+priorityClassName: ""

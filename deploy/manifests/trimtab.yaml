@@ -1,0 +1,530 @@
+# Generated from deploy/chart by `python -m dev.deploy`. Do not edit.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: trimtab
+  namespace: trimtab-system
+  labels:
+    app.kubernetes.io/name: trimtab
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: trimtab
+  labels:
+    app.kubernetes.io/name: trimtab
+rules:
+- apiGroups:
+  - trimtab.dev
+  resources:
+  - policies
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - trimtab.dev
+  resources:
+  - policies/status
+  verbs:
+  - patch
+- apiGroups:
+  - admissionregistration.k8s.io
+  resources:
+  - mutatingwebhookconfigurations
+  - validatingwebhookconfigurations
+  resourceNames:
+  - trimtab
+  verbs:
+  - list
+  - watch
+  - patch
+- apiGroups:
+  - apiextensions.k8s.io
+  resources:
+  - customresourcedefinitions
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - apiregistration.k8s.io
+  resources:
+  - apiservices
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - ''
+  resources:
+  - limitranges
+  - namespaces
+  - nodes
+  - services
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - apps
+  resources:
+  - deployments
+  - statefulsets
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - autoscaling
+  resources:
+  - horizontalpodautoscalers
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - networking.k8s.io
+  resources:
+  - ingresses
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - network.deckhouse.io
+  resources:
+  - metalloadbalancerclasses
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - ''
+  resources:
+  - replicationcontrollers
+  verbs:
+  - list
+- apiGroups:
+  - apps
+  resources:
+  - replicasets
+  verbs:
+  - list
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: trimtab-lookups
+  labels:
+    app.kubernetes.io/name: trimtab
+aggregationRule:
+  clusterRoleSelectors:
+  - matchLabels:
+      trimtab.dev/aggregate-to-lookups: 'true'
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: trimtab
+  labels:
+    app.kubernetes.io/name: trimtab
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: trimtab
+subjects:
+- kind: ServiceAccount
+  name: trimtab
+  namespace: trimtab-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: trimtab-lookups
+  labels:
+    app.kubernetes.io/name: trimtab
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: trimtab-lookups
+subjects:
+- kind: ServiceAccount
+  name: trimtab
+  namespace: trimtab-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: trimtab
+  namespace: trimtab-system
+  labels:
+    app.kubernetes.io/name: trimtab
+rules:
+- apiGroups:
+  - ''
+  resources:
+  - secrets
+  resourceNames:
+  - trimtab-certificates
+  verbs:
+  - list
+  - watch
+  - create
+  - patch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: trimtab
+  namespace: trimtab-system
+  labels:
+    app.kubernetes.io/name: trimtab
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: trimtab
+subjects:
+- kind: ServiceAccount
+  name: trimtab
+  namespace: trimtab-system
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  name: trimtab-certificates
+  namespace: trimtab-system
+  labels:
+    app.kubernetes.io/name: trimtab
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: trimtab
+  namespace: trimtab-system
+  labels:
+    app.kubernetes.io/name: trimtab
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: trimtab
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: trimtab
+  namespace: trimtab-system
+  labels:
+    app.kubernetes.io/name: trimtab
+spec:
+  selector:
+    app.kubernetes.io/name: trimtab
+  ports:
+  - name: https
+    port: 443
+    targetPort: https
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: trimtab
+  namespace: trimtab-system
+  labels:
+    app.kubernetes.io/name: trimtab
+spec:
+  replicas: 2
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: trimtab
+  strategy:
+    type: RollingUpdate
+    rollingUpdate:
+      maxSurge: 1
+      maxUnavailable: 0
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: trimtab
+    spec:
+      serviceAccountName: trimtab
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 40
+      nodeSelector:
+        kubernetes.io/os: linux
+      topologySpreadConstraints:
+      - topologyKey: kubernetes.io/hostname
+        maxSkew: 1
+        whenUnsatisfiable: ScheduleAnyway
+        matchLabelKeys:
+        - pod-template-hash
+        labelSelector:
+          matchLabels:
+            app.kubernetes.io/name: trimtab
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+      - name: trimtab
+        image: trimtab:0.1.0
+        args:
+        - serve
+        - --managed
+        - --namespace=$(POD_NAMESPACE)
+        - --port=10250
+        - --pod-patches=templates
+        env:
+        - name: POD_NAMESPACE
+          valueFrom:
+            fieldRef:
+              fieldPath: metadata.namespace
+        ports:
+        - name: https
+          containerPort: 10250
+        startupProbe:
+          httpGet:
+            path: /healthz
+            port: https
+            scheme: HTTPS
+          periodSeconds: 2
+          timeoutSeconds: 2
+          failureThreshold: 60
+        readinessProbe:
+          httpGet:
+            path: /readyz
+            port: https
+            scheme: HTTPS
+          periodSeconds: 3
+          timeoutSeconds: 3
+        livenessProbe:
+          httpGet:
+            path: /healthz
+            port: https
+            scheme: HTTPS
+          periodSeconds: 10
+          timeoutSeconds: 5
+          failureThreshold: 6
+        resources:
+          limits:
+            memory: '512Mi'
+          requests:
+            cpu: '100m'
+            memory: '128Mi'
+        terminationMessagePolicy: FallbackToLogsOnError
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities:
+            drop:
+            - ALL
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  name: trimtab
+  labels:
+    app.kubernetes.io/name: trimtab
+  annotations:
+    admissions.enforcer/disabled: 'true'
+webhooks:
+- name: mutate.trimtab.dev
+  admissionReviewVersions:
+  - v1
+  sideEffects: None
+  matchPolicy: Equivalent
+  timeoutSeconds: 3
+  failurePolicy: Ignore
+  reinvocationPolicy: IfNeeded
+  clientConfig:
+    service:
+      name: trimtab
+      namespace: trimtab-system
+      port: 443
+      path: /mutate
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - trimtab-system
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - kube-system
+  matchConditions:
+  - name: not-being-deleted
+    expression: '!has(object.metadata) || !has(object.metadata.deletionTimestamp)'
+  - name: pod-updates-only-if-patched
+    expression: request.operation != 'UPDATE' || request.resource.group + '/' + request.resource.resource
+      != '/pods' || has(oldObject.metadata.annotations) && 'trimtab.dev/patched' in oldObject.metadata.annotations
+- name: authored.mutate.trimtab.dev
+  admissionReviewVersions:
+  - v1
+  sideEffects: None
+  matchPolicy: Equivalent
+  timeoutSeconds: 3
+  failurePolicy: Ignore
+  reinvocationPolicy: IfNeeded
+  clientConfig:
+    service:
+      name: trimtab
+      namespace: trimtab-system
+      port: 443
+      path: /mutate
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - trimtab-system
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - kube-system
+  matchConditions:
+  - name: not-being-deleted
+    expression: '!has(object.metadata) || !has(object.metadata.deletionTimestamp)'
+  - name: not-made-by-a-controller
+    expression: '!(request.resource.group + ''/'' + request.resource.resource in [''/pods'', ''apps/replicasets'',
+      ''batch/jobs'']) || !has(object.metadata.ownerReferences) || !object.metadata.ownerReferences.exists(o,
+      has(o.controller) && o.controller)'
+  - name: pod-updates-only-if-patched
+    expression: request.operation != 'UPDATE' || request.resource.group + '/' + request.resource.resource
+      != '/pods' || has(oldObject.metadata.annotations) && 'trimtab.dev/patched' in oldObject.metadata.annotations
+- name: kube-system.mutate.trimtab.dev
+  admissionReviewVersions:
+  - v1
+  sideEffects: None
+  matchPolicy: Equivalent
+  timeoutSeconds: 3
+  failurePolicy: Ignore
+  reinvocationPolicy: IfNeeded
+  clientConfig:
+    service:
+      name: trimtab
+      namespace: trimtab-system
+      port: 443
+      path: /mutate
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - trimtab-system
+    - key: kubernetes.io/metadata.name
+      operator: In
+      values:
+      - kube-system
+  matchConditions:
+  - name: not-being-deleted
+    expression: '!has(object.metadata) || !has(object.metadata.deletionTimestamp)'
+  - name: not-made-by-a-controller
+    expression: '!(request.resource.group + ''/'' + request.resource.resource in [''/pods'', ''apps/replicasets'',
+      ''batch/jobs'']) || !has(object.metadata.ownerReferences) || !object.metadata.ownerReferences.exists(o,
+      has(o.controller) && o.controller)'
+  - name: pod-updates-only-if-patched
+    expression: request.operation != 'UPDATE' || request.resource.group + '/' + request.resource.resource
+      != '/pods' || has(oldObject.metadata.annotations) && 'trimtab.dev/patched' in oldObject.metadata.annotations
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  name: trimtab
+  labels:
+    app.kubernetes.io/name: trimtab
+  annotations:
+    admissions.enforcer/disabled: 'true'
+webhooks:
+- name: validate.trimtab.dev
+  admissionReviewVersions:
+  - v1
+  sideEffects: None
+  matchPolicy: Equivalent
+  timeoutSeconds: 3
+  failurePolicy: Ignore
+  clientConfig:
+    service:
+      name: trimtab
+      namespace: trimtab-system
+      port: 443
+      path: /validate
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - trimtab-system
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - kube-system
+  matchConditions:
+  - name: not-being-deleted
+    expression: '!has(object.metadata) || !has(object.metadata.deletionTimestamp)'
+- name: authored.validate.trimtab.dev
+  admissionReviewVersions:
+  - v1
+  sideEffects: None
+  matchPolicy: Equivalent
+  timeoutSeconds: 3
+  failurePolicy: Ignore
+  clientConfig:
+    service:
+      name: trimtab
+      namespace: trimtab-system
+      port: 443
+      path: /validate
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - trimtab-system
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - kube-system
+  matchConditions:
+  - name: not-being-deleted
+    expression: '!has(object.metadata) || !has(object.metadata.deletionTimestamp)'
+  - name: not-made-by-a-controller
+    expression: '!(request.resource.group + ''/'' + request.resource.resource in [''/pods'', ''apps/replicasets'',
+      ''batch/jobs'']) || !has(object.metadata.ownerReferences) || !object.metadata.ownerReferences.exists(o,
+      has(o.controller) && o.controller)'
+- name: kube-system.validate.trimtab.dev
+  admissionReviewVersions:
+  - v1
+  sideEffects: None
+  matchPolicy: Equivalent
+  timeoutSeconds: 3
+  failurePolicy: Ignore
+  clientConfig:
+    service:
+      name: trimtab
+      namespace: trimtab-system
+      port: 443
+      path: /validate
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - trimtab-system
+    - key: kubernetes.io/metadata.name
+      operator: In
+      values:
+      - kube-system
+  matchConditions:
+  - name: not-being-deleted
+    expression: '!has(object.metadata) || !has(object.metadata.deletionTimestamp)'
+  - name: not-made-by-a-controller
+    expression: '!(request.resource.group + ''/'' + request.resource.resource in [''/pods'', ''apps/replicasets'',
+      ''batch/jobs'']) || !has(object.metadata.ownerReferences) || !object.metadata.ownerReferences.exists(o,
+      has(o.controller) && o.controller)'
+- name: policies.validate.trimtab.dev
+  admissionReviewVersions:
+  - v1
+  sideEffects: None
+  matchPolicy: Equivalent
+  timeoutSeconds: 3
+  failurePolicy: Ignore
+  clientConfig:
+    service:
+      name: trimtab
+      namespace: trimtab-system
+      port: 443
+      path: /validate

@@ -1,0 +1,50 @@
+"""Regenerates the derived files in deploy/: `python -m dev.deploy`.
+
+policies/ is the source of the chart's policies, and the chart is the source of deploy/manifests,
+which kustomize and `trimtab install` both read.
+"""
+
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+
+import yaml
+
+from dev.binaries import binary
+from webhook.install.names import DEFAULT_NAMESPACE, NAME
+from webhook.install.policy_objects import policy_object
+from webhook.install.yaml_text import as_yaml
+from webhook.manifests.policy_files import built_in_policies
+
+DEPLOY = Path(__file__).parent.parent / "deploy"
+CHART = DEPLOY / "chart"
+
+# Each file, with the templates in it and the flags that switch them on.
+_MANIFESTS = {
+    "trimtab.yaml": (["rbac", "secret", "server", "webhooks"], []),
+    "cert-manager.yaml": (["cert-manager"], ["--set=certManager=true"]),
+    "service-monitor.yaml": (["service-monitor"], ["--set=serviceMonitor=true"]),
+}
+
+
+def generated() -> Iterator[tuple[Path, str]]:
+    items = [policy_object(policy, built_in=True) for policy in built_in_policies().values()]
+    listed = {"apiVersion": "v1", "kind": "List", "items": items}
+    yield CHART / "policies" / "built-in.yaml", _header("policies/") + as_yaml([listed])
+    for name, (templates, flags) in _MANIFESTS.items():
+        only = [f"--show-only=templates/{template}.yaml" for template in templates]
+        argv = [binary("helm"), "template", NAME, str(CHART), "-n", DEFAULT_NAMESPACE]
+        done = subprocess.run(
+            [*argv, *only, *flags], stdout=subprocess.PIPE, check=True, timeout=60
+        )
+        objects = filter(None, yaml.safe_load_all(done.stdout))
+        yield DEPLOY / "manifests" / name, _header("deploy/chart") + as_yaml(objects)
+
+
+def _header(source: str) -> str:
+    return f"# Generated from {source} by `python -m dev.deploy`. Do not edit.\n"
+
+
+if __name__ == "__main__":
+    for path, text in generated():
+        path.write_text(text)

@@ -1,0 +1,109 @@
+"""`trimtab install`"""
+
+import asyncio
+from dataclasses import replace
+from typing import Any
+
+import click
+
+from webhook import __version__
+from webhook.cli.settings import Settings, common_options
+from webhook.cluster.api import Api
+from webhook.engine.text import printable
+from webhook.errors import UserError
+from webhook.install.installer import install, preview
+from webhook.install.names import DEFAULT_NAMESPACE
+from webhook.install.policy_objects import Wanted
+from webhook.install.yaml_text import as_yaml
+from webhook.manifests.policy_files import built_in_policies
+
+_NO_IMAGE = f"""pass --image or --url. No image is published, so build one in Trimtab's source:
+
+  docker build -t REGISTRY/trimtab:{__version__} .
+  docker push REGISTRY/trimtab:{__version__}
+  trimtab install --image REGISTRY/trimtab:{__version__}
+
+Or run `trimtab serve --managed` outside the cluster, and pass its address as --url."""
+
+
+@click.command("install")
+@click.option("--image", help="The image to run, built from Trimtab's Dockerfile.")
+@click.option("--url", help="The https address of a server outside the cluster, in its place.")
+@click.option("--namespace", metavar="NAME", help=f"Trimtab's own. Default: {DEFAULT_NAMESPACE}.")
+@click.option(
+    "--failure-policy",
+    type=click.Choice(["Ignore", "Fail"]),
+    help="What becomes of requests when Trimtab does not answer. Default: Ignore.",
+)
+@click.option(
+    "--exclude-namespaces",
+    metavar="NAME,NAME",
+    help="Namespaces that are never sent to Trimtab.",
+)
+@click.option(
+    "--pod-patches",
+    type=click.Choice(["templates", "pods", "both"]),
+    help="Where pod-spec patches go. Default: templates.",
+)
+@click.option("--image-pull-secret", metavar="NAME", help="A Secret for a private registry.")
+@click.option("--host-network/--no-host-network", default=None, help="Use the node's network.")
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    help="The pods' port. Default, or 0: 10250, and 8443 with --host-network.",
+)
+@click.option(
+    "--cert-manager/--no-cert-manager", default=None, help="Get the certificate from cert-manager."
+)
+@click.option("--tls-secret", metavar="NAME", help="Get it from your Secret, which is only read.")
+@click.option("--service-monitor/--no-service-monitor", default=None, help="Add a ServiceMonitor.")
+@click.option("--dry-run", is_flag=True, help="Print a first install's YAML. Contacts no cluster.")
+@click.option("--no-wait", is_flag=True, help="Apply, and do not wait for proof that it works.")
+@click.option(
+    "--timeout",
+    type=click.IntRange(0),
+    default=180,
+    show_default=True,
+    metavar="SECONDS",
+    help="How long to wait.",
+)
+@common_options()
+def command(settings: Settings, dry_run: bool, no_wait: bool, timeout: int, **flags: Any) -> None:
+    """Install Trimtab in a cluster, or upgrade it.
+
+    An upgrade keeps the options that you leave out, and the modes and parameters that you edited.
+    """
+    if not (flags["image"] or flags["url"]):
+        raise UserError(_NO_IMAGE)
+    if flags["image"] and flags["url"]:
+        raise UserError("--url takes the place of --image: pass one of them")
+    given = {"image": "", "url": ""} | {k: v for k, v in flags.items() if v is not None}
+    if (listed := flags["exclude_namespaces"]) is not None:
+        given["exclude_namespaces"] = tuple(listed.replace(",", " ").split())
+    policies = _wanted(settings)
+    if dry_run:
+        click.echo(as_yaml(preview(given, policies)), nl=False)
+        return
+
+    async def run() -> None:
+        async with await Api.connect(settings.kubeconfig, settings.context) as api:
+            say(f"Installing Trimtab {__version__} in context {api.context} ({api.server})")
+            await install(api, given, policies, say, timeout, prove=not no_wait)
+
+    asyncio.run(run())
+
+
+def say(line: str) -> None:
+    click.echo(printable(line))
+
+
+def _wanted(settings: Settings) -> list[Wanted]:
+    built_in = built_in_policies()
+    bases = {policy.name: policy for policy in replace(settings, overrides=[]).policies(built_in)}
+    wanted = []
+    for policy in replace(settings, paths=[]).policies(bases):
+        base = bases[policy.name]
+        named = {each.param for each in settings.overrides if each.policy == policy.name}
+        for_all = any(each.policy is None for each in settings.overrides)
+        wanted.append(Wanted(base, policy, base is built_in.get(policy.name), named, for_all))
+    return wanted

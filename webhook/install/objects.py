@@ -1,0 +1,94 @@
+"""Reads, applies and deletes an installation's objects, and waits for them."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from typing import TypeAlias
+
+from webhook.cluster.api import APPLY, Api, ApiError
+from webhook.cluster.discovery import Resource
+from webhook.engine.paths import Json, get
+from webhook.errors import UserError
+from webhook.install.names import INSTALLER, ISSUED, NAME, NAME_LABEL
+
+Say: TypeAlias = Callable[[str], None]
+
+_POLL_SECONDS = 0.3
+
+
+class TimedOut(UserError):
+    pass
+
+
+def stub(api_version: str, kind: str, name: str, namespace: str = "") -> Json:
+    metadata = {"name": name} | ({"namespace": namespace} if namespace else {})
+    return {"apiVersion": api_version, "kind": kind, "metadata": metadata}
+
+
+def title(obj: Json) -> str:
+    return f"{obj['kind']} {obj['metadata']['name']}"
+
+
+def path_of(obj: Json) -> str:
+    group, _, version = obj["apiVersion"].rpartition("/")
+    plural = "policies" if obj["kind"] == "Policy" else f"{obj['kind'].lower()}s"
+    resource = Resource(group, version, obj["kind"], plural, namespaced=True)
+    return resource.path(obj["metadata"].get("namespace", ""), obj["metadata"]["name"])
+
+
+def annotation(obj: Json | None, key: str) -> str:
+    return get(obj, ("metadata", "annotations", key)) or ""
+
+
+def is_ours(obj: Json) -> bool:
+    """A shared namespace may hold someone else's object under one of Trimtab's names."""
+    if obj["kind"] == "Secret" and obj.get("data"):
+        made_for_us = annotation(obj, "cert-manager.io/certificate-name") == NAME
+        if not (made_for_us or annotation(obj, ISSUED)):
+            return False
+    return bool(get(obj, ("metadata", "labels", NAME_LABEL)) == NAME)
+
+
+async def read(api: Api, path: str) -> Json | None:
+    try:
+        return dict(await api.get(path))
+    except ApiError as error:
+        if error.status == 404:
+            return None
+        raise
+
+
+async def apply(api: Api, obj: Json) -> Json:
+    params = {"fieldManager": INSTALLER, "force": "true"}
+    try:
+        stored, _ = await api.write("PATCH", path_of(obj), obj, params, content_type=APPLY)
+    except ApiError as error:
+        raise ApiError(error.status, f"cannot apply {title(obj)}: {error}") from None
+    return dict(stored)
+
+
+async def delete(api: Api, obj: Json) -> None:
+    try:
+        await api.write("DELETE", path_of(obj), params={"propagationPolicy": "Background"})
+    except ApiError as error:
+        if error.status != 404:
+            raise ApiError(error.status, f"cannot delete {title(obj)}: {error}") from None
+
+
+async def wait(pending: Callable[[], Awaitable[str]], say: Say, seconds: float) -> None:
+    """Until `pending` gives no text. The text is what is still awaited, and is said on change."""
+    deadline, said = time.monotonic() + seconds, ""
+    while what := await pending():
+        if time.monotonic() > deadline:
+            raise TimedOut(f"gave up after {seconds:g} s, waiting for {what}")
+        if what != said:
+            say(f"Waiting for {what}")
+            said = what
+        await asyncio.sleep(_POLL_SECONDS)
+
+
+async def wait_until_gone(api: Api, obj: Json, say: Say, seconds: float) -> None:
+    async def pending() -> str:
+        return f"{title(obj)} to be deleted" if await read(api, path_of(obj)) else ""
+
+    await wait(pending, say, seconds)

@@ -1,0 +1,137 @@
+"""Waits until an installation works, proves it with a dry run, and says why if it does not."""
+
+import asyncio
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+from webhook.cluster.api import Api, ApiError
+from webhook.engine.model import API_GROUP, API_VERSION
+from webhook.engine.paths import Json, get
+from webhook.install.names import CONFIGURATIONS, NAME, NAME_LABEL, POLICIES, PROBE
+from webhook.install.objects import apply, delete, path_of, read, stub
+from webhook.install.policy_writer import stored_policies
+from webhook.install.render import Installation
+
+_POLICY_WEBHOOK = f"policies.validate.{API_GROUP}"
+# Only Trimtab can tell that this is broken, and it refuses it in every mode.
+_BROKEN = {
+    "apiVersion": API_VERSION,
+    "kind": "Policy",
+    "metadata": {"generateName": f"{PROBE}-", "labels": {PROBE: "true"}},
+    "spec": {"match": {"kinds": ["Pod"]}, "rules": [{"name": "probe", "when": "(", "warn": "no"}]},
+}
+_REFUSAL = "rule 'probe'"
+
+
+def serve_command(options: Installation) -> str:
+    flags = [f"--namespace={options.namespace}", f"--port={urlsplit(options.url).port or 443}"]
+    return " ".join(["trimtab serve --managed --host=ADDRESS", *flags, *options.server_flags()])
+
+
+class Proof:
+    def __init__(self, api: Api, options: Installation) -> None:
+        self._api, self._options = api, options
+        self._deployment = path_of(stub("apps/v1", "Deployment", NAME, options.namespace))
+
+    async def pending(self) -> str:
+        """The first thing that is not yet as it should be."""
+        if not self._options.url and (rollout := await self._rollout()):
+            return rollout
+        if await self._registered_webhook() is None:
+            return "the server to register its certificate and rules"
+        for name, policy in (await stored_policies(self._api)).items():
+            if get(policy, ("status", "observedGeneration")) != policy["metadata"]["generation"]:
+                return f"the server to load Policy {name}"
+        return "" if _REFUSAL in await self._dry_run() else "the API server to call the webhook"
+
+    async def broken_policies(self) -> dict[str, str]:
+        stored = await stored_policies(self._api)
+        states = {name: get(obj, ("status", "conditions", 0)) or {} for name, obj in stored.items()}
+        return {n: each["message"] for n, each in states.items() if each.get("status") == "False"}
+
+    async def causes(self) -> list[str]:
+        options = self._options
+        causes = [] if options.url else await self._pod_troubles()
+        if secret := options.supplied_secret:
+            path = path_of(stub("v1", "Secret", secret, options.namespace))
+            if await read(self._api, path) is None:
+                causes.append(f"Secret {secret} does not exist in {options.namespace}.")
+        webhook = await self._registered_webhook()
+        if webhook and not causes and (error := await self._call_error(webhook)):
+            causes.append(f"The API server says: {error}")
+            if not options.url:
+                causes.append(
+                    "If the pods are ready, the control plane cannot reach them: "
+                    "see --port, --host-network and any NetworkPolicy or firewall."
+                )
+        if options.url:
+            return [*causes, f"{options.url} must be served by: {serve_command(options)}"]
+        return [*causes, f"The server's log: kubectl logs -n {options.namespace} deploy/{NAME}"]
+
+    async def _rollout(self) -> str:
+        deployment = await self._api.get(self._deployment)
+        wanted, status = deployment["spec"]["replicas"], deployment["status"]
+        if status.get("observedGeneration") != deployment["metadata"]["generation"]:
+            return "the rollout to start"
+        updated, total = status.get("updatedReplicas", 0), status.get("replicas", 0)
+        ready = status.get("availableReplicas", 0)
+        if updated == total == ready == wanted:
+            return ""
+        return f"{wanted} replicas: {updated} up to date, {ready} ready, {total - updated} old"
+
+    async def _registered_webhook(self) -> Json | None:
+        """The webhook for policies, once a server has filled in both configurations."""
+        found = [await read(self._api, f"{path}/{NAME}") for path in CONFIGURATIONS.values()]
+        hooks: list[Json] = [hook for each in found if each for hook in each["webhooks"]]
+        if not all(found) or not all(hook["clientConfig"].get("caBundle") for hook in hooks):
+            return None
+        return next((h for h in hooks if h["name"] == _POLICY_WEBHOOK and h.get("rules")), None)
+
+    async def _dry_run(self) -> str:
+        """Why the broken policy was refused. Empty if it was not."""
+        try:
+            await self._api.write("POST", POLICIES, _BROKEN, {"dryRun": "All"})
+        except ApiError as error:
+            if error.status in (0, 401) or "cannot create resource" in str(error):
+                raise
+            return str(error)
+        return ""
+
+    async def _call_error(self, webhook: Json) -> str:
+        """Failing open hides the cause. A copy that fails closed, for the probe alone, shows it."""
+        strict = {
+            "name": f"probe.{API_GROUP}",
+            "failurePolicy": "Fail",
+            "objectSelector": {"matchLabels": {PROBE: "true"}},
+        }
+        probe = stub("admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", PROBE)
+        probe["metadata"]["labels"] = {NAME_LABEL: NAME}
+        error = ""
+        try:
+            await apply(self._api, probe | {"webhooks": [webhook | strict]})
+            with suppress(TimeoutError):
+                async with asyncio.timeout(15):
+                    while not (error := await self._dry_run()):
+                        await asyncio.sleep(0.2)
+        finally:
+            await delete(self._api, probe)
+        return "" if _REFUSAL in error else error.rpartition("failed to call webhook: ")[2]
+
+    async def _pod_troubles(self) -> list[str]:
+        deployment = await self._api.get(self._deployment)
+        troubles = [
+            f"Pods cannot be created: {each.get('message')}"
+            for each in deployment["status"].get("conditions", ())
+            if each["type"] == "ReplicaFailure"
+        ]
+        path = f"/api/v1/namespaces/{self._options.namespace}/pods"
+        pods = (await self._api.get(path, {"labelSelector": f"{NAME_LABEL}={NAME}"}))["items"]
+        for pod in pods:
+            conditions = {each["type"]: each for each in pod["status"].get("conditions", ())}
+            if get(conditions, ("Ready", "status")) != "True":
+                waiting = get(pod, ("status", "containerStatuses", 0, "state", "waiting"))
+                why = waiting or conditions.get("Ready") or conditions.get("PodScheduled") or {}
+                words = filter(None, (why.get("reason"), why.get("message")))
+                cause = ": ".join(words) or "its node has not started it"
+                troubles.append(f"Pod {pod['metadata']['name']} is not ready: {cause}")
+        return troubles or ([] if pods else ["The Deployment has no pods."])

@@ -1,0 +1,149 @@
+"""The objects of an installation: deploy/manifests, with the options that the chart also has."""
+
+import ipaddress
+import re
+from typing import Any, Literal
+from urllib.parse import urlsplit
+
+import msgspec
+import yaml
+
+from webhook.engine.paths import Json
+from webhook.engine.plans import PodPatches
+from webhook.errors import UserError
+from webhook.install.names import CERT_MANAGER_SECRET, DEFAULT_NAMESPACE, OWN_SECRET
+from webhook.shipped import shipped
+
+REGISTRATIONS = ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
+
+_LABEL = r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?"
+_DOTTED = rf"{_LABEL}(\.{_LABEL})*"
+_KUBELET_PORT = 10250
+_HOST_PORT = 8443
+# The others always fail open.
+_MAY_FAIL_CLOSED = re.compile(r"(authored\.)?(mutate|validate)\.trimtab\.dev")
+
+
+class Installation(msgspec.Struct, rename="camel", omit_defaults=True, frozen=True):
+    """Stored in the cluster as JSON, under the names of the chart's values."""
+
+    namespace: str = DEFAULT_NAMESPACE
+    image: str = ""
+    image_pull_secret: str = ""
+    url: str = ""
+    failure_policy: Literal["Ignore", "Fail"] = "Ignore"
+    exclude_namespaces: tuple[str, ...] = ()
+    pod_patches: PodPatches = "templates"
+    host_network: bool = False
+    port: int = 0
+    cert_manager: bool = False
+    tls_secret: str = ""
+    service_monitor: bool = False
+
+    @property
+    def supplied_secret(self) -> str:
+        return CERT_MANAGER_SECRET if self.cert_manager else self.tls_secret
+
+    def server_flags(self) -> list[str]:
+        secret = [f"--tls-secret={self.supplied_secret}"] if self.supplied_secret else []
+        return [f"--pod-patches={self.pod_patches}", *secret]
+
+    def check(self) -> None:
+        for name in (self.namespace, *self.exclude_namespaces):
+            if not re.fullmatch(_LABEL, name):
+                raise UserError(f"{name!r} cannot be a namespace's name")
+        for name in (self.tls_secret, self.image_pull_secret):
+            if name and not re.fullmatch(_DOTTED, name):
+                raise UserError(f"{name!r} cannot be a Secret's name")
+        if re.search(r"\s", self.image):
+            raise UserError(f"--image: {self.image!r} has a space in it")
+        if self.url and not _is_webhook_url(self.url):
+            raise UserError(f"--url: expected https://HOST[:PORT], got {self.url!r}")
+        if 0 < self.port < 1024:
+            raise UserError("--port: the server is not root, so choose 1024 or above")
+        if self.host_network and self.port == _KUBELET_PORT:
+            raise UserError("--port: 10250 is the kubelet's on the host's network; choose another")
+        if self.cert_manager and (self.tls_secret or self.url):
+            raise UserError("--cert-manager goes with neither --tls-secret nor --url")
+        if self.tls_secret == OWN_SECRET:
+            raise UserError(f"--tls-secret: {OWN_SECRET} is Trimtab's own; use another name")
+        if self.service_monitor and self.url:
+            raise UserError("--service-monitor needs the Deployment, which --url replaces")
+
+
+def every_object(namespace: str) -> list[Json]:
+    """All that an installation can have, whatever its options, in the order to apply them."""
+    files = ["manifests/namespace", "chart/crds/policies"]
+    files += [f"manifests/{name}" for name in ("trimtab", "cert-manager", "service-monitor")]
+    texts = [(shipped("deploy") / f"{file}.yaml").read_bytes() for file in files]
+    objects = [_moved(obj, namespace) for text in texts for obj in yaml.safe_load_all(text)]
+    return sorted(objects, key=lambda obj: obj["kind"] in REGISTRATIONS)
+
+
+def render(options: Installation) -> list[Json]:
+    options.check()
+    wanted = {
+        "Secret": not options.supplied_secret,
+        "ServiceMonitor": options.service_monitor,
+        **dict.fromkeys(("Issuer", "Certificate"), options.cert_manager),
+        **dict.fromkeys(("Deployment", "Service", "PodDisruptionBudget"), not options.url),
+    }
+    objects = [obj for obj in every_object(options.namespace) if wanted.get(obj["kind"], True)]
+    for obj in objects:
+        if obj["kind"] in REGISTRATIONS:
+            for hook in obj["webhooks"]:
+                _adjust_webhook(hook, options)
+        elif obj["kind"] == "Deployment":
+            _adjust_deployment(obj["spec"], options)
+        elif obj["kind"] == "Namespace" and options.host_network:
+            obj["metadata"]["labels"]["pod-security.kubernetes.io/enforce"] = "privileged"
+        elif obj["kind"] == "Role" and options.supplied_secret:
+            obj["rules"][0].update(resourceNames=[options.supplied_secret], verbs=["list", "watch"])
+        elif obj["kind"] == "ServiceMonitor" and options.supplied_secret:
+            authority = obj["spec"]["endpoints"][0]["tlsConfig"]["ca"]
+            authority["secret"]["name"] = options.supplied_secret
+    return objects
+
+
+def _adjust_webhook(hook: Json, options: Installation) -> None:
+    if options.url:
+        route = hook["clientConfig"]["service"]["path"]
+        hook["clientConfig"] = {"url": options.url.removesuffix("/") + route}
+    if _MAY_FAIL_CLOSED.fullmatch(hook["name"]):
+        hook["failurePolicy"] = options.failure_policy
+    if "namespaceSelector" in hook:
+        hook["namespaceSelector"]["matchExpressions"][0]["values"] += options.exclude_namespaces
+
+
+def _adjust_deployment(spec: Json, options: Installation) -> None:
+    pod = spec["template"]["spec"]
+    container = pod["containers"][0]
+    port = options.port or (_HOST_PORT if options.host_network else _KUBELET_PORT)
+    container["image"] = options.image
+    container["ports"][0]["containerPort"] = port
+    fixed = [arg for arg in container["args"] if not arg.startswith(("--port=", "--pod-patches="))]
+    container["args"] = [*fixed, f"--port={port}", *options.server_flags()]
+    if options.image_pull_secret:
+        pod["imagePullSecrets"] = [{"name": options.image_pull_secret}]
+    if options.host_network:
+        pod["hostNetwork"] = True
+        spec["strategy"]["rollingUpdate"] = {"maxSurge": 0, "maxUnavailable": 1}
+
+
+def _moved(value: Any, namespace: str) -> Any:
+    if isinstance(value, dict):
+        return {key: _moved(each, namespace) for key, each in value.items()}
+    if isinstance(value, list):
+        return [_moved(each, namespace) for each in value]
+    return value.replace(DEFAULT_NAMESPACE, namespace) if isinstance(value, str) else value
+
+
+def _is_webhook_url(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        host = parts.hostname or ""
+        if not re.fullmatch(_DOTTED, host):
+            ipaddress.ip_address(host)
+        return parts.scheme == "https" and parts.port != 0 and not re.search(r"[\s?#@]", url)
+    except ValueError:
+        return False
