@@ -80,7 +80,7 @@ class Run:
     def is_exempt(self) -> bool:
         """Being deleted, Trimtab's own, or so misshapen that the API server should say so."""
         return (
-            not _is_well_formed(self.object, self.workload is not None, self.pod_spec)
+            not is_well_formed(self.object, self.workload is not None, self.pod_spec)
             or self.review.namespace == self.options.own_namespace
             or bool(self.metadata.get("deletionTimestamp"))
         )
@@ -115,7 +115,7 @@ class Run:
     def matched_before(self, stage: Stage, old: Json) -> bool:
         """False if this update brings the object under the stage, by a new label or image."""
         pod_spec = get(old, self.workload.pod_spec) if self.workload else None
-        return _is_well_formed(old, self.workload is not None, pod_spec) and stage.matcher.accepts(
+        return is_well_formed(old, self.workload is not None, pod_spec) and stage.matcher.accepts(
             self.review, old.get("metadata") or {}, pod_spec
         )
 
@@ -172,7 +172,7 @@ class Run:
         return self._labels
 
 
-def _is_well_formed(obj: Json, is_workload: bool, pod_spec: Any) -> bool:
+def is_well_formed(obj: Json, is_workload: bool, pod_spec: Any) -> bool:
     """As far as the engine itself reads the object."""
     metadata = obj.get("metadata", {})
     if type(metadata) is not dict:
