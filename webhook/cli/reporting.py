@@ -11,7 +11,7 @@ import click
 
 from webhook.engine.policy import Policy
 from webhook.engine.text import printable
-from webhook.reports import text
+from webhook.reports import text, wording
 from webhook.reports.report import ACTIONS, Report
 
 # Each is `render` in the module of its name, in webhook.reports.
@@ -53,8 +53,7 @@ def finish(report: Report, policies: Iterable[Policy], output: str, fail_on: str
         # Whoever sent the report to a file should not have to open it to learn why this failed.
         for each in report.unreadable:
             if each.fails:
-                where = f"{each.source}:{each.line}" if each.line else each.source
-                click.echo(printable(f"trimtab: {where}: {each.reason}"), err=True)
+                click.echo(printable(f"trimtab: {wording.unreadable(each)}"), err=True)
     sys.exit(report.exit_status(fail_on))
 
 

@@ -33,7 +33,7 @@ def render(report: Report, *, color: bool = False, width: int | None = None) -> 
     if report.unreadable:
         page.heading("Could not read")
     for each in report.unreadable:
-        page.say(f"{wording.place(each.source, each.line)}: {each.reason}", 2)
+        page.say(wording.unreadable(each), 2)
     _totals(page, report)
     page.gap()
     for line in wording.skipped_files(report):

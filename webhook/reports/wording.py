@@ -6,9 +6,9 @@ from typing import Any
 
 from webhook.engine.paths import show
 from webhook.engine.text import clipped
-from webhook.reports.report import Edit, Report, Subject
+from webhook.reports.report import Edit, Report, Subject, Unreadable
 
-RECREATE = "Only re-creating the object can make this change."
+RECREATE = "Only re-creating the object can repair this."
 # A rule may set a whole list. JSON has it in full.
 _VALUE_LIMIT = 200
 
@@ -19,6 +19,10 @@ def count(number: int, noun: str) -> str:
 
 def place(file: str | None, line: int | None) -> str:
     return f"{file}:{line}" if file and line else file or ""
+
+
+def unreadable(entry: Unreadable) -> str:
+    return f"{place(entry.source, entry.line)}: {entry.reason}"
 
 
 def value_text(value: Any) -> str:

@@ -1,0 +1,183 @@
+import json
+import sys
+from html.parser import HTMLParser
+
+import pytest
+
+from tests.objects import deployment, make, policy
+from tests.reports.samples import MARKUP, mixed, report_on, with_markup
+from webhook.cli.reporting import finish
+from webhook.engine.policy import Policy
+from webhook.reports import html, sarif, text
+from webhook.reports import json as json_report
+from webhook.reports.report import Report, Unreadable
+
+FORMATS = [text, json_report, sarif, html]
+CPU = "/spec/template/spec/containers/0/resources/requests/cpu"
+
+
+def test_text_groups_by_object_and_shows_before_and_after():
+    lines = text.render(mixed()).splitlines()
+    assert lines[:2] == [
+        "Deployment shop/web",
+        "  mutate  default-cpu-requests/cpu  deploy/web app.yaml:9",
+    ]
+    assert lines[3].endswith('containers[0].resources.requests.cpu: (none) -> "100m"')
+    assert lines.count("Deployment shop/web") == 1
+    assert "          Only re-creating the object can repair this." in lines
+    assert (
+        lines[lines.index("Opted out") + 2] == "    Deployment shop/legacy (deploy/web app.yaml:1)"
+    )
+    assert lines[-2:] == [
+        "Skipped 2 files: not a manifest.",
+        "5 objects: 1 denial, 1 warning, 2 changes. 1 not fully checked.",
+    ]
+
+
+def test_a_clean_report_is_one_line():
+    assert text.render(Report(objects=1)) == "1 object: no findings.\n"
+
+
+@pytest.mark.parametrize(
+    ("terminal", "no_color", "colored"), [(True, "", True), (True, "1", False), (False, "", False)]
+)
+def test_colour_and_wrapping_are_for_terminals(terminal, no_color, colored, monkeypatch, capsys):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: terminal)
+    for name, value in {"NO_COLOR": no_color, "TERM": "xterm", "COLUMNS": "80"}.items():
+        monkeypatch.setenv(name, value)
+    report = mixed()
+    with pytest.raises(SystemExit):
+        finish(report, [], "text", "deny")
+    printed = capsys.readouterr().out
+    assert ("\x1b[" in printed) == colored
+    assert (report.findings[-1].message in printed) != terminal
+
+
+def test_json_has_the_promised_fields():
+    document = json.loads(json_report.render(mixed()))
+    place = {
+        "kind": "Deployment",
+        "namespace": "shop",
+        "name": "web",
+        "file": "deploy/web app.yaml",
+    }
+    assert document["findings"][0] == place | {
+        "policy": "default-cpu-requests",
+        "rule": "cpu",
+        "action": "mutate",
+        "line": 9,
+        "path": CPU,
+        "message": mixed().findings[0].message,
+        "changes": [{"path": CPU, "before": None, "after": "100m"}],
+        "recreate": False,
+    }
+    (unchecked,) = document["notChecked"]
+    assert "Node" in unchecked.pop("reason").title()
+    assert unchecked == place | {
+        "policy": "topology-key",
+        "rule": "spread-on-no-node",
+        "line": 1,
+        "cause": "absent",
+    }
+    assert document["optedOut"] == [
+        place | {"policy": "default-cpu-requests", "name": "legacy", "line": 1}
+    ]
+    assert document["skippedFiles"] == [{"reason": "not a manifest", "count": 2}]
+    assert document["summary"] == {"objects": 5, "deny": 1, "warn": 1, "mutate": 2}
+
+
+def test_json_of_a_stored_object_has_no_file():
+    finding = json.loads(json_report.render(mixed(file=None)))["findings"][0]
+    assert not {"file", "line"} & finding.keys()
+
+
+@pytest.mark.parametrize(
+    ("namespace", "statuses"), [("shop", [0, 0, 1, 0]), ("kube-system", [0, 1, 1, 0])]
+)
+def test_fail_on_counts_an_action_and_those_above_it(namespace, statuses):
+    levels = ["deny", "warn", "mutate", "never"]
+    assert list(map(report_on(deployment(namespace)).exit_status, levels)) == statuses
+    assert list(map(mixed().exit_status, levels)) == [1, 1, 1, 0]
+
+
+def test_unreadable_input_wins_over_findings_and_is_said_on_stderr(capsys):
+    report = mixed()
+    report.unreadable.append(Unreadable("nodes", "not allowed to list", fails=False))
+    assert report.exit_status("deny") == 1
+    report.unreadable.append(Unreadable("a.yaml", "a tab", 4))
+    with pytest.raises(SystemExit, match="2"):
+        finish(report, [], "json", "never")
+    out, err = capsys.readouterr()
+    assert json.loads(out)["unreadable"][1] == {"source": "a.yaml", "reason": "a tab", "line": 4}
+    assert err == "trimtab: a.yaml:4: a tab\n"
+
+
+@pytest.mark.parametrize("file", ["deploy/web app.yaml", None])
+def test_sarif_has_what_code_scanning_requires(file):
+    log = json.loads(sarif.render(mixed(file)))
+    assert (log["version"], "2.1.0" in log["$schema"]) == ("2.1.0", True)
+    (run,) = log["runs"]
+    rules = run["tool"]["driver"]["rules"]
+    for rule in rules:
+        assert all(rule[key]["text"] for key in ("shortDescription", "fullDescription", "help"))
+    assert [result["level"] for result in run["results"]] == ["note", "note", "warning", "error"]
+    assert all(rules[each["ruleIndex"]]["id"] == each["ruleId"] for each in run["results"])
+    assert run["results"][0]["locations"][0]["physicalLocation"] == {
+        "artifactLocation": {
+            "uri": "deploy/web%20app.yaml" if file else "cluster/shop/Deployment/web"
+        },
+        "region": {"startLine": 9 if file else 1},
+    }
+
+
+def test_sarif_paths_are_relative_to_the_working_directory(tmp_path, monkeypatch):
+    (tmp_path / "repository").mkdir()
+    monkeypatch.chdir(tmp_path / "repository")
+
+    def uri(file):
+        result = json.loads(sarif.render(mixed(str(file))))["runs"][0]["results"][0]
+        return result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"]
+
+    assert uri(tmp_path / "repository" / "a.yaml") == uri("./a.yaml") == "a.yaml"
+    assert uri("../a.yaml") == (tmp_path / "a.yaml").as_uri()
+
+
+@pytest.mark.parametrize("module", FORMATS)
+def test_no_format_can_drive_a_terminal(module):
+    lines = module.render(with_markup()).split("\n")
+    assert all(line.isprintable() and not line.startswith("second line") for line in lines)
+
+
+def test_json_keeps_users_text_exactly():
+    (finding,) = json.loads(json_report.render(with_markup()))["findings"]
+    assert finding["name"] == finding["message"] == finding["changes"][0]["after"] == MARKUP
+
+
+def test_users_text_makes_no_link_or_placeholder_in_sarif():
+    (result,) = json.loads(sarif.render(with_markup()))["runs"][0]["results"]
+    assert r"\[a\](1) {{0}}" in result["message"]["text"]
+
+
+def test_users_text_makes_no_element_in_html():
+    tags = []
+    parser = HTMLParser()
+    parser.handle_starttag = lambda tag, attributes: tags.append((tag, dict(attributes)))
+    parser.feed(html.render(with_markup()))
+    assert [tag for tag, _ in tags if tag in ("script", "img")] == ["script", "script"]
+    assert not [tag for tag, attributes in tags if {"src", "href"} & attributes.keys()]
+
+
+@pytest.mark.parametrize("module", FORMATS)
+def test_a_secrets_data_is_never_shown(module):
+    rules = [
+        {"warn": "it holds ${object.stringData.key}"},
+        {"set": {"stringData.old": "'tuna'"}},
+        {
+            "when": "object.stringData[object.stringData.key] == ''",
+            "warn": "x",
+        },
+    ]
+    secret = make("v1", "Secret", "login", "shop", stringData={"key": "swordfish", "old": "marlin"})
+    shown = module.render(report_on(secret, policies=[Policy(policy("peek", ["Secret"], *rules))]))
+    assert "it holds (hidden)" in shown
+    assert not [word for word in ("swordfish", "marlin", "tuna") if word in shown]

@@ -1,0 +1,132 @@
+
+// Users' text reaches the page only as text nodes, never as markup.
+"use strict";
+
+// Only one page of rows is in the document, so that filtering stays instant at any size.
+const PAGE = 100;
+const BARS = 50;
+const ACTIONS = ["deny", "warn", "mutate"];
+const CHOICES = ["policy", "namespace", "kind"];
+
+const $ = (id) => document.getElementById(id);
+const number = (n) => n.toLocaleString("en-US");
+const findings = JSON.parse($("data").textContent);
+const actionButtons = [...document.querySelectorAll(".action")];
+let action = "";
+let start = 0;
+
+function element(tag, className, ...children) {
+  const made = document.createElement(tag);
+  made.className = className;
+  made.append(...children);
+  return made;
+}
+
+// The findings that pass the filters. A chart ignores its own, so its other bars stay in reach.
+function passing(ignored) {
+  const chosen = CHOICES.filter((key) => key !== ignored && $(key).value).map((key) => [key, $(key).value]);
+  if (action && ignored !== "action") chosen.push(["action", action]);
+  if ($("recreate").checked) chosen.push(["recreate", true]);
+  const words = $("search").value.toLowerCase().split(/\s+/);
+  return findings.filter(
+    (f) => chosen.every(([key, value]) => f[key] === value) && words.every((w) => f.text.includes(w)),
+  );
+}
+
+function drawChart(key) {
+  const tallies = new Map();
+  for (const f of passing(key)) {
+    if (!tallies.has(f[key])) tallies.set(f[key], { total: 0, deny: 0, warn: 0, mutate: 0 });
+    tallies.get(f[key]).total++;
+    tallies.get(f[key])[f.action]++;
+  }
+  const sorted = [...tallies].sort((a, b) => b[1].total - a[1].total || a[0].localeCompare(b[0]));
+  const bars = sorted.slice(0, BARS).map(([name, tally]) => bar(key, name, tally, sorted[0][1].total));
+  if (sorted.length > BARS) bars.push(element("p", "dim", `and ${number(sorted.length - BARS)} more`));
+  $(`by-${key}`).replaceChildren(...bars);
+}
+
+function bar(key, name, tally, longest) {
+  const present = ACTIONS.filter((each) => tally[each]);
+  const parts = present.map((each) => {
+    const part = element("span", each);
+    part.style.width = `${(100 * tally[each]) / longest}%`;
+    return part;
+  });
+  const total = element("span", "", number(tally.total));
+  const made = element("button", "bar", element("span", "", name), element("span", "track", ...parts), total);
+  made.title = `${name}: ${present.map((each) => `${number(tally[each])} ${each}`).join(", ")}`;
+  made.setAttribute("aria-pressed", $(key).value === name);
+  made.onclick = () => {
+    $(key).value = $(key).value === name ? "" : name;
+    draw();
+    $(`by-${key}`).querySelector("[aria-pressed=true]")?.focus();
+  };
+  return made;
+}
+
+function row(f) {
+  const details = f.changes.map(([path, before, after]) =>
+    element("code", "", `${path}: `, element("del", "", before), " \u2192 ", element("ins", "", after)),
+  );
+  if (f.path && !details.length) details.push(element("code", "dim", f.path));
+  if (f.recreate) details.push(element("span", "recreate", "Only re-creating the object can repair this."));
+  return element(
+    "tr",
+    f.action,
+    element("td", "", f.action),
+    element("td", "", f.label, element("span", "dim", f.kind), element("code", "dim", f.place)),
+    element("td", "", f.policy, element("span", "dim", f.rule)),
+    element("td", "", f.message, ...details),
+  );
+}
+
+function drawRows(from) {
+  start = from;
+  const all = passing();
+  const page = all.slice(start, start + PAGE);
+  $("rows").replaceChildren(...page.map(row));
+  $("scroller").scrollTop = 0;
+  $("shown").textContent = all.length
+    ? `${number(start + 1)} to ${number(start + page.length)} of ${number(all.length)}`
+    : "None pass the filters";
+  $("previous").disabled = start === 0;
+  $("next").disabled = start + PAGE >= all.length;
+}
+
+function draw() {
+  const others = passing("action");
+  for (const button of actionButtons) {
+    button.textContent = `${number(others.filter((f) => f.action === button.value).length)} ${button.value}`;
+    button.setAttribute("aria-pressed", action === button.value);
+  }
+  drawChart("policy");
+  drawChart("namespace");
+  drawRows(0);
+}
+
+for (const f of findings) {
+  f.label = f.namespace ? `${f.namespace}/${f.name}` : f.name;
+  f.namespace ||= "(none)";
+  f.text = [f.label, f.kind, `${f.policy}/${f.rule}`, f.place, f.path, f.message].join(" ").toLowerCase();
+}
+for (const key of CHOICES) {
+  for (const name of [...new Set(findings.map((f) => f[key]))].sort()) $(key).add(new Option(name, name));
+}
+for (const id of [...CHOICES, "search", "recreate"]) $(id).oninput = draw;
+for (const button of actionButtons) {
+  button.onclick = () => {
+    action = action === button.value ? "" : button.value;
+    draw();
+  };
+}
+$("reset").onclick = () => {
+  for (const id of [...CHOICES, "search"]) $(id).value = "";
+  $("recreate").checked = false;
+  action = "";
+  draw();
+};
+$("previous").onclick = () => drawRows(start - PAGE);
+$("next").onclick = () => drawRows(start + PAGE);
+$("recreate").parentElement.hidden = !findings.some((f) => f.recreate);
+draw();

@@ -1,0 +1,98 @@
+"""The report as SARIF 2.1.0, with the properties that GitHub's code scanning requires."""
+
+import json
+import os
+from pathlib import Path
+from urllib.parse import quote
+
+from webhook import __version__
+from webhook.engine.paths import Json, pointer
+from webhook.engine.text import clipped, printable
+from webhook.reports import wording
+from webhook.reports.report import Entry, Report, Subject
+
+_SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
+_LEVELS = {"deny": "error", "warn": "warning", "mutate": "note"}
+# Code scanning's limit.
+_DESCRIPTION_LIMIT = 1024
+# In a SARIF message, brackets make a link and braces a placeholder.
+_AS_TEXT = str.maketrans({"\\": "\\\\", "[": "\\[", "]": "\\]", "{": "{{", "}": "}}"})
+
+
+def render(report: Report) -> str:
+    rules = sorted({*report.descriptions, *((e.policy, e.rule) for e in report.findings)})
+    index = {rule: position for position, rule in enumerate(rules)}
+    driver = {
+        "name": "Trimtab",
+        "version": __version__,
+        "rules": [_rule(*rule, report.descriptions.get(rule, "")) for rule in rules],
+    }
+    invocation = {
+        "executionSuccessful": not any(each.fails for each in report.unreadable),
+        "toolExecutionNotifications": _notifications(report),
+    }
+    run = {
+        "tool": {"driver": driver},
+        "invocations": [invocation],
+        "results": [_result(entry, index[entry.policy, entry.rule]) for entry in report.findings],
+    }
+    return json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
+
+
+def _message(*lines: str) -> Json:
+    return {"text": "\n".join(map(printable, lines)).translate(_AS_TEXT)}
+
+
+def _rule(policy: str, rule: str, description: str) -> Json:
+    text = clipped(_message(description or f"Rule {rule} of {policy}.")["text"], _DESCRIPTION_LIMIT)
+    return {
+        "id": f"{policy}/{rule}",
+        "shortDescription": {"text": text},
+        "fullDescription": {"text": text},
+        "help": {"text": f"{text} `trimtab policies {policy}` explains the policy."},
+    }
+
+
+def _result(entry: Entry, rule_index: int) -> Json:
+    lines = [f"{entry.subject.label}: {entry.message}", *map(wording.edit_text, entry.changes)]
+    return {
+        "ruleId": f"{entry.policy}/{entry.rule}",
+        "ruleIndex": rule_index,
+        "level": _LEVELS[entry.action],
+        "message": _message(*lines, *[wording.RECREATE] * entry.recreate),
+        "locations": [_location(entry.subject, entry.line)],
+        "properties": {"action": entry.action, "path": pointer(entry.path)},
+    }
+
+
+def _location(subject: Subject, line: int | None) -> Json:
+    """Code scanning refuses a result without a file, so a stored object gets a made-up path."""
+    name = "/".join(filter(None, (subject.namespace, subject.kind, subject.name)))
+    uri = _uri(subject.file) if subject.file else f"cluster/{quote(name, errors='replace')}"
+    start = line or subject.line or 1
+    return {
+        "physicalLocation": {"artifactLocation": {"uri": uri}, "region": {"startLine": start}},
+        "logicalLocations": [{"fullyQualifiedName": name, "kind": "resource"}],
+    }
+
+
+def _uri(file: str) -> str:
+    """Relative to the working directory, which in CI is the repository's root. Links are
+    resolved, as code scanning cannot show a result in one."""
+    path, root = Path(file).resolve(), Path.cwd()
+    if not path.is_relative_to(root):
+        return path.as_uri()
+    return quote(os.fsencode(path.relative_to(root).as_posix()))
+
+
+def _notifications(report: Report) -> list[Json]:
+    said = [
+        ("error" if each.fails else "warning", wording.unreadable(each))
+        for each in report.unreadable
+    ]
+    for why, subjects in wording.not_checked(report).items():
+        said.append(("warning", f"Not checked on {wording.count(len(subjects), 'object')}: {why}"))
+    for policy, subjects in wording.opted_out(report).items():
+        said += [("note", f"{label} opted out of {policy}.") for label in wording.labels(subjects)]
+    said += [("note", text) for text in (*report.notes, *wording.skipped_files(report))]
+    return [{"level": level, "message": _message(text)} for level, text in said]
