@@ -53,7 +53,7 @@ spec:
       served && (group in ['apps', '']
         ? kind in ['deployment.apps', 'statefulset.apps', 'replicaset.apps', 'replicationcontroller.']
         : cluster.scalable(kind))
-    absent: scalable && known.get(kind, request.namespace, ref.name) == null
+    absent: scalable && !known.has(kind, request.namespace, ref.name)
     rivals: >-
       known.where('HorizontalPodAutoscaler', request.namespace, 'spec.scaleTargetRef.name', ref.name)
       .map(h, h.metadata.name != request.name && kind == groupKind(

@@ -51,7 +51,7 @@ spec:
           .map(m, m.?object.?describedObject.?name.orValue('') == item.name
                   && m.object.describedObject.kind == item.kind,
                m.object.describedObject.?namespace.orValue(''))[?0].orValue('')
-    absent: spelled in ['', own] && kind != 'namespace.' && known.get(kind, own, item.name) == null
+    absent: spelled in ['', own] && kind != 'namespace.' && !known.has(kind, own, item.name)
     namesakes: cluster.named(kind, item.name).map(o, o.metadata)
     elsewhere: namesakes.filter(o, !(o.?namespace.orValue(own) in params.allowedNamespaces + [own]))
     target: >-

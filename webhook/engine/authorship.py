@@ -29,8 +29,6 @@ def last_applied(obj: Json) -> Json:
 
 def _managers(obj: Json) -> list[Json]:
     managers = get(obj, ("metadata", "managedFields"))
-    if isinstance(managers, msgspec.Raw):  # the server leaves them undecoded until now
-        managers = msgspec.json.decode(managers)
     return [each for each in managers if type(each) is dict] if type(managers) is list else []
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, NamedTuple, Protocol
 
-from webhook.engine.paths import Json, Pattern, Tree, project, tree_of
+from webhook.engine.paths import Json, Pattern
+from webhook.engine.projection import Tree, project, tree_of
 
 NAME = "metadata.name"
 

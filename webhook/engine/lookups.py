@@ -48,6 +48,9 @@ def _functions(prefix: str, nothing: list[Any] | None, no: bool | None) -> list[
         found = where(kind, namespace, NAME, name)
         return found[0] if found else None
 
+    def has(kind: str, namespace: str, name: str) -> bool:
+        return bool(where(kind, namespace, NAME, name))
+
     def named(kind: str, name: str) -> Any:
         return where(kind, "", NAME, name)
 
@@ -74,6 +77,7 @@ def _functions(prefix: str, nothing: list[Any] | None, no: bool | None) -> list[
 
     return [
         Function(f"{prefix}.get", ["string"] * 3, "dyn", get),
+        Function(f"{prefix}.has", ["string"] * 3, "bool", has),
         Function(f"{prefix}.named", ["string"] * 2, "dyn", named),
         Function(f"{prefix}.list", ["string"] * 2, "dyn", in_namespace),
         Function(f"{prefix}.where", ["string"] * 4, "dyn", where),

@@ -20,6 +20,9 @@ from webhook.engine.policy import Policy
 from webhook.engine.rules import Rule
 from webhook.engine.run import Inputs, Item, RuleError, Run, budgeted
 
+# Fields by which the ledger finds a list element, so that changing one loses entries below it.
+_NAMING = ("name", "whenUnsatisfiable")
+
 
 class Mutation:
     def __init__(self, run: Run, policies: dict[str, Policy]) -> None:
@@ -29,6 +32,8 @@ class Mutation:
         # Nobody applies a generated object again, so it needs no ledger.
         self._records = run.options.record and not is_generated(run.review.kind, run.metadata)
         self._stored: list[ledger.Entry] = []
+        # Whether an entry may be about a value that is no longer there.
+        self._may_be_stale = False
         # The part of the object that this request must leave as it is.
         self._frozen: Path | None = None
 
@@ -58,6 +63,7 @@ class Mutation:
     def _settle(self) -> None:
         run, draft = self._run, self._draft
         draft.entries = ledger.read(run.object)
+        self._may_be_stale = run.old is not None or bool(draft.entries)
         if run.old is None or run.review.old is None:
             return
         self._stored = [entry for entry in ledger.read(run.old) if entry.policy in self._policies]
@@ -169,6 +175,7 @@ class Mutation:
         )
         # A patch on top of a patch keeps what the user had at first.
         if change.before is not None:
+            self._may_be_stale |= type(change.before) is not str or change.path[-1] in _NAMING
             for earlier in draft.entries:
                 if earlier.value == change.before and (
                     ledger.locate(before, earlier.path) == change.path
@@ -199,19 +206,24 @@ class Mutation:
         annotations = get(draft.object, ledger.PLACE[:2]) or {}
         if not draft.entries and ledger.ANNOTATION not in annotations:
             return True
-        text = ledger.write([entry for entry in draft.entries if entry.holds_in(draft.object)])
-        if text and text != annotations.get(ledger.ANNOTATION):
-            texts = (f"{k}{v}" for k, v in (annotations | {ledger.ANNOTATION: text}).items())
-            if len("".join(texts).encode(errors="replace")) > MAX_ANNOTATION_BYTES:
-                return False
-        self._draft = draft.copy()
-        self._draft.put(ledger.PLACE, text)
+        entries = draft.entries
+        if self._may_be_stale:
+            entries = [entry for entry in entries if entry.holds_in(draft.object)]
+        text = ledger.write(entries)
+        if text and not _fits(annotations | {ledger.ANNOTATION: text}):
+            return text == annotations.get(ledger.ANNOTATION)
+        draft.put(ledger.PLACE, text)
         return True
 
 
 def _patched_paths(draft: Draft, policy: Policy) -> list[Path]:
     held = [e for e in draft.entries if e.policy == policy.name and e.holds_in(draft.object)]
     return [path for entry in held if (path := ledger.locate(draft.object, entry.path))]
+
+
+def _fits(annotations: Json) -> bool:
+    texts = "".join(map(str, [*annotations, *annotations.values()]))
+    return len(texts.encode(errors="replace")) <= MAX_ANNOTATION_BYTES
 
 
 def _overlaps(one: Path, other: Path) -> bool:

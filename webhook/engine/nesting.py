@@ -6,6 +6,7 @@ from itertools import accumulate
 # An opening bracket becomes +1 and a closing one -1, as signed bytes.
 _STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'[]{}",'))
+_NOT_OPENING = bytes(set(range(256)) - set(b"[{"))
 # Decoded, a value takes up to 100 bytes however short its text. The API server accepts 3 MiB an
 # object, which leaves no room for so many even in the two objects of an update.
 MAX_VALUES = 2_000_000
@@ -13,8 +14,11 @@ MAX_VALUES = 2_000_000
 
 def measure(text: bytes, max_depth: int, wrapping: int = 0) -> str | None:
     """Which limit the text is past, if any. `wrapping` outer levels do not count."""
-    if len(text) <= MAX_VALUES and text.count(b"{") + text.count(b"[") <= max_depth:
-        return None
+    if len(text) <= MAX_VALUES:
+        # No deeper than its brackets are many. Most of those in managedFields are empty pairs.
+        opened = len(text.translate(None, _NOT_OPENING))
+        if opened <= max_depth or opened - text.count(b"{}") < max_depth:
+            return None
     text = text.replace(b"\\\\", b"").replace(b'\\"', b"").translate(_STEPS, _NOT_STRUCTURE)
     # Dropping two quotes in a row changes nothing else's side of a string, and most strings go.
     text = text.replace(b'""', b"")

@@ -1,4 +1,4 @@
-"""Field paths such as `spec.containers[*].image`: parsing, walking and projecting."""
+"""Field paths such as `spec.containers[*].image`: parsing and walking."""
 
 import json
 import re
@@ -13,8 +13,6 @@ Path: TypeAlias = tuple[str | int, ...]
 # Any number of places: `...` stands for `[*]`.
 Step: TypeAlias = str | int | EllipsisType
 Pattern: TypeAlias = tuple[Step, ...]
-# The parts of a value to keep. None keeps all that is below.
-Tree: TypeAlias = dict[Step, "Tree"] | None
 
 _STEP = re.compile(r'(?:^|(?<!^)\.)([\w-]+)|\[(?:(\*)|(\d+)|("(?:[^"\\]|\\.)*"))\]', re.ASCII)
 
@@ -72,59 +70,23 @@ def get(value: Any, path: Iterable[Step]) -> Any:
 
 def walk(value: Any, pattern: Pattern, at: Path = ()) -> list[tuple[Path, Any]]:
     """Every value that the pattern reaches, with its path. `at` is the path of `value`."""
-    found: list[tuple[Path, Any]] = [(at, value)]
-    for step in pattern:
-        parents, found = found, []
-        for path, parent in parents:
-            shape = type(parent)
-            if step is ... and (shape is list or shape is dict):
-                children = enumerate(parent) if shape is list else parent.items()
-                found += [((*path, key), child) for key, child in children if child is not None]
-                continue
-            if shape is dict and type(step) is str:
-                child = parent.get(step)
-            elif shape is list and type(step) is int:
-                child = get(parent, (step,))
-            else:
-                raise ShapeError(f"{show(path) or 'the object'} has no {show((step,))} to read")
-            if child is not None:
-                found.append(((*path, step), child))
-        if not found:
-            break
-    return found
-
-
-def tree_of(patterns: Iterable[Pattern], present: Iterable[Pattern] = ()) -> Tree:
-    """Keeps all below `patterns`, and of `present` just enough to show that it is there."""
-    root: dict[Step, Any] = {}
-    for whole, group in ((False, present), (True, patterns)):
-        for pattern in group:
-            # A list keeps all its elements, so that indexes stay what they were.
-            *parents, last = ("", *(... if type(step) is int else step for step in pattern))
-            node: Any = root
-            for step in parents:
-                if (node := node.setdefault(step, {})) is None:
-                    break
-            else:
-                node[last] = None if whole else node.get(last, {})
-    tree: Tree = root.get("", {})
-    return tree
-
-
-def project(value: Any, tree: Tree) -> Any:
-    """The parts of the value that the tree keeps, without nulls on the way to them."""
-    if tree is None:
-        return value
-    if type(value) is dict:
-        if ... in tree:
-            return value
-        kept = {}
-        for key, below in tree.items():
-            child = value.get(key)
-            if child is not None:
-                kept[key] = child if below is None else project(child, below)
-        return kept
-    if type(value) is list:
-        below = tree.get(..., {})
-        return [project(child, below) for child in value]
-    return value
+    for done, step in enumerate(pattern):
+        shape = type(value)
+        if shape is dict and type(step) is str:
+            value = value.get(step)
+        elif step is ... and (shape is list or shape is dict):
+            here: Any = at + pattern[:done]
+            rest = pattern[done + 1 :]
+            found: list[tuple[Path, Any]] = []
+            for key, child in enumerate(value) if shape is list else value.items():
+                if child is not None:
+                    found += walk(child, rest, (*here, key)) if rest else [((*here, key), child)]
+            return found
+        elif shape is list and type(step) is int:
+            value = get(value, (step,))
+        else:
+            raise ShapeError(f"{show(at + pattern[:done]) or 'the object'} has no {show((step,))}")
+        if value is None:
+            return []
+    path: Any = at + pattern
+    return [(path, value)]

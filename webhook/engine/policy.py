@@ -3,12 +3,13 @@
 import re
 from typing import Any
 
-from webhook.engine.expressions import INPUTS, Program, Scope
+from webhook.engine.expressions import INPUTS, Scope
 from webhook.engine.kinds import SECRET, built_in_group, kind_key
 from webhook.engine.matching import Matcher, narrowed
 from webhook.engine.model import PolicyError, did_you_mean, read_document
 from webhook.engine.params import checked_params
 from webhook.engine.paths import Path, Pattern, get, parse, show
+from webhook.engine.reads import Reads
 from webhook.engine.rules import Rule, blame, cel_source
 
 _REQUEST_FIELDS = {"operation", "namespace", "name", "user", "isApply"}
@@ -42,8 +43,8 @@ class Policy:
             if not matcher.kinds:
                 raise PolicyError(("spec", "match"), "it needs `kinds`, such as [Deployment]")
             self.rules.append(Rule(rule_spec, matcher, self.scope, at))
-            for place, program in self.rules[-1].parts:
-                self._check_reads(place, program)
+            for place, reads in self.rules[-1].parts:
+                self._check_reads(place, reads)
             self.rules[-1].parts.clear()
         self.kinds = list(dict.fromkeys(kind for rule in self.rules for kind in rule.matcher.kinds))
         self.has_upkeep = any(rule.spec.upkeep for rule in self.rules)
@@ -65,13 +66,12 @@ class Policy:
                 if name in _RESERVED or not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
                     raise ValueError("this cannot be a variable's name")
                 stubs = Scope(self.params, dict.fromkeys(variables, "null"))
-                self._check_reads(("spec", "variables", name), stubs.program(source))
+                self._check_reads(("spec", "variables", name), stubs.check(source).reads)
         for name in variables:
             with blame("spec", "variables", name):
-                self.scope.program(name)
+                self.scope.check(name)
 
-    def _check_reads(self, place: Path, program: Program) -> None:
-        reads = program.reads()
+    def _check_reads(self, place: Path, reads: Reads) -> None:
         for variable, known in (("params", set(self.params)), ("request", _REQUEST_FIELDS)):
             for key in reads.tree(variable) or ():
                 if isinstance(key, str) and key not in known:

@@ -7,7 +7,8 @@ When in doubt, a value counts as read whole.
 
 from typing import TypeAlias
 
-from webhook.engine.paths import Pattern, Step, Tree, tree_of
+from webhook.engine.paths import Pattern, Step
+from webhook.engine.projection import Tree, tree_of
 from webhook.engine.syntax import Node
 
 # The input fields that a value may be. Each starts with a variable's name.

@@ -6,13 +6,14 @@ from contextlib import contextmanager
 from typing import Any
 
 from webhook.engine.cel import CelError
-from webhook.engine.expressions import Program, Scope, split_message
+from webhook.engine.expressions import Checked, Scope, split_message
 from webhook.engine.findings import Action
 from webhook.engine.functions import as_text
 from webhook.engine.kinds import WORKLOADS
 from webhook.engine.matching import Matcher
 from webhook.engine.model import Expression, PolicyError, RuleSpec
 from webhook.engine.paths import Path, Pattern, parse, show
+from webhook.engine.reads import Reads
 
 POD_SPEC = "podSpec"
 
@@ -49,7 +50,7 @@ class Rule:
         self.spec = spec
         self.matcher = matcher
         # Each of the rule's expressions alone, with its place, for the checks at load.
-        self.parts: list[tuple[Path, Program]] = []
+        self.parts: list[tuple[Path, Reads]] = []
         self._scope = scope
         self._at = at
 
@@ -128,15 +129,15 @@ class Rule:
                     raise PolicyError(self._at, f"{show(other)} is inside {show(one) or '.'}")
         return sources
 
-    def _compile(self, source: str, *place: str) -> Program:
+    def _compile(self, source: str, *place: str) -> Checked:
         with blame(*self._at, *place):
-            program = self._scope.program(source)
-        self.parts.append(((*self._at, *place), program))
-        return program
+            checked = self._scope.check(source)
+        self.parts.append(((*self._at, *place), checked.reads))
+        return checked
 
-    def _reads_own_edit(self, part: tuple[Path, Program]) -> bool:
+    def _reads_own_edit(self, part: tuple[Path, Reads]) -> bool:
         """A value that cannot see the edited fields is the same on a second pass."""
-        reads = part[1].reads()
+        reads = part[1]
         return bool(reads.variables & {"object", POD_SPEC}) or any(
             read[0] == "item" and read[1:2] in ((), (...,), field[:1])
             for read in reads.whole | {present for present in reads.present if len(present) > 1}

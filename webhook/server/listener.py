@@ -1,6 +1,7 @@
 """Listens, and stops without dropping a request."""
 
 import asyncio
+import gc
 import logging
 import os
 import signal
@@ -49,6 +50,8 @@ async def serve(
         raise UserError(f"cannot listen on {host or '*'}:{port}: {cause}") from None
     _log.info("listening on https://%s:%s", host or "*", runner.addresses[0][1])
 
+    # A review makes about 700 objects, which by default would start a collection.
+    gc.set_threshold(20_000)
     stopped = asyncio.ensure_future(_drain(signals, routes, drain_seconds))
     tasks = [stopped, *(asyncio.ensure_future(job()) for job in jobs)]
     try:
