@@ -1,1 +1,1 @@
-"""Files in, with their line numbers."""
+"""Files in, with their line numbers; the inputs as facts; fixes out."""

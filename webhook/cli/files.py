@@ -1,0 +1,68 @@
+"""What `check` and `fix` share: their arguments, and the way from paths to a judge."""
+
+import gc
+import re
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import click
+
+from webhook.cli.settings import Settings
+from webhook.engine.engine import Engine
+from webhook.errors import UserError
+from webhook.manifests.inputs import Inputs, read_inputs
+from webhook.manifests.judge import Judge
+from webhook.manifests.namespaces import place
+
+if TYPE_CHECKING:
+    from webhook.cluster.blocking import BlockingCluster
+
+_NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
+
+
+class Opened(NamedTuple):
+    inputs: Inputs
+    judge: Judge
+    cluster: "BlockingCluster | None"
+
+
+def file_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds what a command gets as `paths`, `namespace` and `cluster`."""
+    paths = click.argument("paths", metavar="PATH...", nargs=-1, required=True)
+    namespace = click.option(
+        "-n", "--namespace", metavar="NAME", help="The namespace of objects that name none."
+    )
+    cluster = click.option(
+        "--cluster", is_flag=True, help="Also read facts from the cluster. It changes nothing."
+    )
+    return paths(namespace(cluster(command)))
+
+
+@contextmanager
+def opened(
+    engine: Engine,
+    settings: Settings,
+    paths: tuple[str, ...],
+    namespace: str | None,
+    use_cluster: bool,
+    version: str | None = None,
+) -> Iterator[Opened]:
+    if namespace is not None and not _NAMESPACE.fullmatch(namespace):
+        raise UserError(f"-n: {namespace!r} is not a namespace's name")
+    with ExitStack() as stack:
+        # Nearly all that is read lives to the end, and collecting would walk it again and again.
+        gc.disable()
+        stack.callback(gc.enable)
+        cluster, default, served = None, "default", {}
+        if use_cluster:
+            # Imported late, as the Kubernetes client takes longer to load than most checks do.
+            from webhook.cluster.blocking import BlockingCluster
+
+            cluster = BlockingCluster(settings.kubeconfig, settings.context, engine.needs)
+            stack.enter_context(cluster)
+            default = cluster.api.namespace or default
+            served = {kind: each.namespaced for kind, each in cluster.discovery.resources.items()}
+        inputs = read_inputs(paths)
+        place(inputs, namespace, default, served)
+        yield Opened(inputs, Judge(engine, inputs, version, cluster), cluster)

@@ -1,0 +1,144 @@
+"""`trimtab fix`"""
+
+import sys
+from collections import Counter
+from itertools import groupby
+
+import click
+
+from webhook.cli.files import file_options, opened
+from webhook.cli.reporting import wants_color
+from webhook.cli.settings import Settings, common_options
+from webhook.engine.engine import Engine
+from webhook.engine.findings import Finding, Result
+from webhook.engine.plans import Options
+from webhook.engine.text import printable
+from webhook.errors import UserError
+from webhook.manifests.diffs import unified
+from webhook.manifests.fixer import Fixed, fixed
+from webhook.manifests.manifest import Manifest
+from webhook.manifests.source import FileError
+from webhook.manifests.writing import write
+from webhook.reports import wording
+from webhook.reports.report import Edit, Report, Subject
+from webhook.reports.secrecy import Censor
+
+_COLORS = {"+": "green", "-": "red", "@": "cyan"}
+
+
+@click.command("fix")
+@file_options
+@click.option("--diff", is_flag=True, help="Print the changes as a diff, and write nothing.")
+@common_options()
+def command(
+    settings: Settings, paths: tuple[str, ...], namespace: str | None, cluster: bool, diff: bool
+) -> None:
+    """Make the policies' changes in manifest files. A PATH is a file or a folder.
+
+    Comments and layout stay as they are. Where an edit is not safe, it is left out and the reason
+    is given.
+    """
+    if "-" in paths and not diff:
+        raise UserError("fix edits files in place, so it takes standard input only with --diff")
+    engine = Engine(settings.policies(), Options(record=False, spare_system=False))
+    out = _Output(diff)
+    with opened(engine, settings, paths, namespace, cluster) as (inputs, judge, live):
+        for error in inputs.errors:
+            out.error(error)
+        for name, group in groupby(judge.results(), lambda pair: pair[0].document.file):
+            results = list(group)
+            try:
+                fix = fixed(judge, inputs.sources[name], results, live.stored if live else None)
+                if fix.text != fix.source.text and not diff:
+                    write(fix.source, fix.text)
+                out.fixed(fix)
+            except FileError as error:
+                out.error(error)
+            for manifest, result in results:
+                out.remaining(manifest, result)
+        out.summary(inputs.skipped)
+    sys.exit(2 if out.counts["error"] else 1 if out.counts["denied"] else 0)
+
+
+class _Output:
+    """With --diff, standard output has the diff alone."""
+
+    def __init__(self, diff: bool) -> None:
+        self._diff = diff
+        self.counts: Counter[str] = Counter()
+
+    def fixed(self, fix: Fixed) -> None:
+        if fix.text != fix.source.text:
+            self.counts["file"] += 1
+            if self._diff:
+                self._show(fix)
+        for repair in fix.repairs:
+            censor = Censor(repair.manifest.object["kind"], repair.result)
+            edits = [Edit(each.path, *censor.values(each)) for each in repair.finding.changes]
+            lines = [wording.edit_text(each) for each in edits]
+            if repair.edit.declined:
+                lines.append(f"Not changed: {repair.edit.declined}.")
+                self._entry("left", repair.manifest, repair.finding, repair.line, lines)
+            elif self._diff:
+                self.counts["fixed"] += 1
+            else:
+                self._entry("fixed", repair.manifest, repair.finding, repair.line, lines)
+
+    def remaining(self, manifest: Manifest, result: Result) -> None:
+        censor = Censor(manifest.object["kind"], result)
+        for finding in result.denials:
+            line = manifest.locate(finding.path)[1]
+            self._entry("denied", manifest, finding, line, [censor.text(finding.text)])
+        self.counts["warning"] += sum(each.effect == "warn" for each in result.findings)
+        self.counts["unchecked"] += bool(result.unchecked)
+
+    def error(self, error: FileError) -> None:
+        self.counts["error"] += 1
+        click.echo(printable(f"trimtab: {error}"), err=True)
+
+    def summary(self, skipped: Counter[str]) -> None:
+        counts, count = self.counts, wording.count
+        for line in wording.skipped_files(Report(skipped_files=skipped)):
+            self._say(line)
+        made = f"{count(counts['fixed'], 'change')} in {count(counts['file'], 'file')}"
+        parts = [f"{'Would make' if self._diff else 'Made'} {made}."]
+        if not counts["fixed"]:
+            parts = ["Nothing was changed." if counts["left"] else "Nothing to change."]
+        if counts["left"]:
+            parts.append(f"Left {count(counts['left'], 'change')} for you to decide.")
+        if counts["denied"]:
+            parts.append(f"{count(counts['denied'], 'denial')} cannot be fixed automatically.")
+        more = [count(counts["warning"], "warning")] * bool(counts["warning"])
+        if counts["unchecked"]:
+            more.append(f"{count(counts['unchecked'], 'object')} not fully checked")
+        if more:
+            parts.append(f"`trimtab check` shows {' and '.join(more)}.")
+        self._say(" ".join(parts))
+
+    def _entry(
+        self, word: str, manifest: Manifest, finding: Finding, line: int, lines: list[str]
+    ) -> None:
+        self.counts[word] += 1
+        label = Subject(manifest.object["kind"], manifest.namespace, manifest.display_name).label
+        rule = f"{finding.policy}/{finding.rule}"
+        self._say(f"{word:6}  {manifest.document.file}:{line}  {label}  {rule}")
+        for text in lines:
+            self._say(f"{'':8}{text}")
+
+    def _say(self, text: str) -> None:
+        click.echo(printable(text), err=self._diff)
+
+    def _show(self, fix: Fixed) -> None:
+        lines = unified(fix)
+        if lines is None:
+            self._say(
+                f"{fix.source.name}: its diff is not shown, as a Secret's data would be in it."
+            )
+        elif sys.stdout.isatty():
+            for line in "".join(lines).removesuffix("\n").split("\n"):
+                text = "\t".join(map(printable, line.removesuffix("\r").split("\t")))
+                click.secho(text, fg=_COLORS.get(text[:1]), color=wants_color())
+        else:
+            # The file's own bytes, or the diff would not apply.
+            errors = "replace" if len(fix.source.mark) == 2 else "surrogateescape"
+            click.echo("".join(lines).encode(errors=errors), nl=False)

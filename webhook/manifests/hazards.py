@@ -1,0 +1,96 @@
+"""Why a change that is right for an object may be wrong for its file."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+from msgspec.structs import replace
+
+from webhook.engine.findings import Finding, Result
+from webhook.engine.patch import put
+from webhook.engine.paths import Json, ShapeError, get
+from webhook.errors import UserError
+from webhook.manifests.judge import Judge, replaces_only
+from webhook.manifests.manifest import Manifest
+from webhook.manifests.merging import counterpart, is_merge_key, patched
+from webhook.manifests.overlays import Overlay
+
+# The cluster's object of a kind, namespace and name. Raises UserError if that is not known.
+Stored: TypeAlias = Callable[[str, str, str], Json | None]
+
+_BOTH = "the patch finds this element by that value; change both by hand"
+
+
+def hazard(judge: Judge, manifest: Manifest, finding: Finding, stored: Stored | None) -> str | None:
+    if any(manifest.written_path(each.path) != each.path for each in finding.changes):
+        written = get(manifest.document.value, (*manifest.at, "apiVersion"))
+        return f"the field is not written this way in {written}; change it by hand"
+    if manifest.is_patch:
+        return _in_patch(judge, manifest, finding)
+    for namespace in manifest.namespaces[1:]:
+        if not _repeats(judge.mutate(manifest, manifest.review(None, namespace)), finding):
+            return f'it is also applied to namespace "{namespace}", where this change is not made'
+    for overlay in judge.overlays.of(manifest):
+        if reason := _under_overlay(judge, manifest, finding, overlay):
+            return reason
+    return _in_cluster(judge, manifest, finding, stored) if stored else None
+
+
+def with_changes(obj: Json, finding: Finding) -> Json:
+    for change in finding.changes:
+        obj = put(obj, change.path, change.after)[0]
+    return obj
+
+
+def _repeats(result: Result, finding: Finding) -> bool:
+    made = [(c.path, c.after) for f in result.findings if f.effect == "mutate" for c in f.changes]
+    return all((each.path, each.after) in made for each in finding.changes)
+
+
+def _in_patch(judge: Judge, patch: Manifest, finding: Finding) -> str | None:
+    own = patch.object
+    if not replaces_only(finding) or any(get(own, each.path) is None for each in finding.changes):
+        return "this is a patch, and a field added here would override its base and other patches"
+    base = judge.overlays.base_of(patch)
+    for each in finding.changes:
+        if is_merge_key(each.path) and (not base or counterpart(each.path, own, base.object)):
+            return f"its base may have the same element, and {_BOTH}"
+    return None
+
+
+def _under_overlay(judge: Judge, base: Manifest, finding: Finding, overlay: Overlay) -> str | None:
+    """The overlay must come out as the webhook would have made it, had the base stayed as it is."""
+    patch = overlay.patch.value
+    for each in finding.changes:
+        if is_merge_key(each.path) and counterpart(each.path, base.object, patch):
+            return f"{overlay.place} patches this object, and {_BOTH}"
+    before = patched(base.object, patch)
+    if before is None:
+        return None
+    try:
+        fixed = with_changes(base.object, finding)
+    except ShapeError:
+        return "it builds on another change, and overlays patch this object"
+    after = patched(fixed, patch)
+    wanted = judge.mutate(base, base.review(before)).object
+    for each in finding.changes:
+        path = counterpart(each.path, fixed, after)
+        if after is None or (
+            path and get(after, path) not in (get(wanted, path), get(before, path))
+        ):
+            return f"the patch at {overlay.place} makes it an object that must not get this change"
+    return None
+
+
+def _in_cluster(judge: Judge, manifest: Manifest, finding: Finding, stored: Stored) -> str | None:
+    """Applying the file is an update where the object exists, and some fields cannot change."""
+    for namespace in manifest.namespaces or ("",):
+        try:
+            old = stored(manifest.kind, namespace, manifest.name)
+        except UserError as error:
+            return f"the cluster did not tell whether the stored object can take it: {error}"
+        if old is None or all(get(old, each.path) == each.after for each in finding.changes):
+            continue
+        review = replace(manifest.review(None, namespace), old=old)
+        if not _repeats(judge.mutate(manifest, review), finding):
+            return "the object exists in the cluster, where an update cannot make this change"
+    return None
