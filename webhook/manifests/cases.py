@@ -137,7 +137,7 @@ def read_cases(document: Document) -> list[Case]:
         error = explain(invalid)
         cause = str(error).partition("; did you mean")[0]
         if cause.startswith("unknown key"):
-            shapes = [*_Strict.__subclasses__(), _Written]
+            shapes: list[type[_Strict]] = [*_Strict.__subclasses__(), _Written]
             keys = {key for shape in shapes for key in shape.__struct_encode_fields__}
             cause += did_you_mean(str(error.path[-1]), keys - {str(error.path[-1])})
         raise UserError(f"{document.file}:{document.line(error.path)}: {cause}") from None

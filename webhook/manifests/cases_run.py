@@ -139,7 +139,9 @@ def _objects(expected: Json, actual: Json) -> list[str]:
         return []
     if actual.get("kind") == "Secret":
         return ["+ the result differs, and is not shown because it is a Secret"]
-    diff = list(difflib.unified_diff(*(text.splitlines() for text in texts), lineterm="", n=4))
+    diff = list(
+        difflib.unified_diff(texts[0].splitlines(), texts[1].splitlines(), lineterm="", n=4)
+    )
     return ["  ..." if line[0] == "@" else f"{line[0]} {line[1:]}" for line in diff[2:]]
 
 
