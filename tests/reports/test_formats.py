@@ -130,6 +130,11 @@ def test_sarif_has_what_code_scanning_requires(file):
     }
 
 
+def test_sarif_tells_stored_objects_findings_apart():
+    results = json.loads(sarif.render(mixed(file=None)))["runs"][0]["results"]
+    assert len({each["partialFingerprints"]["primaryLocationLineHash"] for each in results}) == 4
+
+
 def test_sarif_paths_are_relative_to_the_working_directory(tmp_path, monkeypatch):
     (tmp_path / "repository").mkdir()
     monkeypatch.chdir(tmp_path / "repository")

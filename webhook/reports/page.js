@@ -9,7 +9,7 @@ const ACTIONS = ["deny", "warn", "mutate"];
 const CHOICES = ["policy", "namespace", "kind"];
 
 const $ = (id) => document.getElementById(id);
-const number = (n) => n.toLocaleString("en-US");
+const number = new Intl.NumberFormat("en-US").format;
 const findings = JSON.parse($("data").textContent);
 const actionButtons = [...document.querySelectorAll(".action")];
 let action = "";

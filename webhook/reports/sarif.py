@@ -1,5 +1,6 @@
 """The report as SARIF 2.1.0, with the properties that GitHub's code scanning requires."""
 
+import hashlib
 import json
 import os
 from pathlib import Path
@@ -55,7 +56,7 @@ def _rule(policy: str, rule: str, description: str) -> Json:
 
 def _result(entry: Entry, rule_index: int) -> Json:
     lines = [f"{entry.subject.label}: {entry.message}", *map(wording.edit_text, entry.changes)]
-    return {
+    result = {
         "ruleId": f"{entry.policy}/{entry.rule}",
         "ruleIndex": rule_index,
         "level": _LEVELS[entry.action],
@@ -63,6 +64,11 @@ def _result(entry: Entry, rule_index: int) -> Json:
         "locations": [_location(entry.subject, entry.line)],
         "properties": {"action": entry.action, "path": pointer(entry.path)},
     }
+    # It lets an alert keep its identity between runs. The upload action makes one from a file.
+    if not (entry.subject.file and os.path.isfile(entry.subject.file)):
+        digest = hashlib.sha256(ascii((entry.subject.label, entry.path)).encode()).hexdigest()
+        result["partialFingerprints"] = {"primaryLocationLineHash": f"{digest[:16]}:1"}
+    return result
 
 
 def _location(subject: Subject, line: int | None) -> Json:
