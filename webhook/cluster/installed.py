@@ -55,7 +55,12 @@ async def installed_policies(
 def _compiled(document: Json) -> Policy:
     if too_much := measure(msgspec.json.encode(document), MAX_DEPTH):
         raise PolicyError((), too_much)
-    return Policy(document)
+    try:
+        return Policy(document)
+    except PolicyError:
+        raise
+    except Exception as error:  # one stored object must not cost the whole audit
+        raise PolicyError((), f"compiling it failed with {type(error).__name__}") from None
 
 
 async def installed_setup(api: Api, discovery: Discovery, name: str) -> Setup | None:
