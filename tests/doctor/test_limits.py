@@ -1,0 +1,119 @@
+"""Too few rights, no API server, bad arguments, and more stuck objects than one run takes."""
+
+import json
+import shlex
+import socket
+
+import pytest
+
+from dev.processes import free_port, wait_for
+from tests.objects import cpu_metric, deployment, hpa, service
+from webhook.doctor.diagnose import MAX_DIAGNOSES
+from webhook.doctor.model import Depth
+from webhook.doctor.signatures import signatures
+
+
+def account(plane, namespace, resources):
+    plane.kubectl("create", "serviceaccount", "dev", "-n", namespace)
+    rights = ("--verb=get,list", f"--resource={resources}")
+    plane.kubectl("create", "role", "dev", "-n", namespace, *rights)
+    subject = f"--serviceaccount={namespace}:dev"
+    plane.kubectl("create", "rolebinding", "dev", "-n", namespace, "--role=dev", subject)
+    return plane.service_account_kubeconfig(namespace, "dev")
+
+
+def test_with_few_rights_it_says_what_it_skipped_and_finds_the_rest(
+    plane, metrics, doctor, namespace
+):
+    metrics.register()
+    plane.apply(hpa(namespace, cpu_metric(), target="gone"), deployment(namespace))
+    kubeconfig = account(plane, namespace, "horizontalpodautoscalers,deployments")
+    outcome = doctor("hpa/web", "-n", namespace, kubeconfig=kubeconfig).blames("target-missing")
+    assert outcome.steps["metrics-api"] == "passed"
+    refusal = 'not allowed to list deployments in the namespace "kube-system"'
+    assert outcome.skipped["metrics-server-logs"] == refusal
+    outcome = doctor("deployment/web", "-n", namespace, kubeconfig=kubeconfig).is_well()
+    assert "not allowed to list pods" in outcome.skipped["scheduled"]
+    assert (
+        "not allowed to list services"
+        in doctor("-n", namespace, kubeconfig=kubeconfig).skipped["list"]
+    )
+
+    done = doctor.run("service/web", "-n", namespace, kubeconfig=kubeconfig)
+    assert done.exit_code == 2 and done.stdout.count("not checked") == 3
+    assert "No fault found" not in done.stdout
+    done = doctor.run(kubeconfig=kubeconfig)
+    assert done.exit_code == 2 and "Pass -n" in done.stderr
+
+
+def test_it_only_reads_and_never_asks_for_a_secret(plane, metrics, doctor, namespace):
+    metrics.register()
+    server = deployment("kube-system", "ms", containers=[{"name": "a", "image": "metrics-server"}])
+    plane.apply(hpa(namespace, cpu_metric()), service(namespace, type="LoadBalancer"), server)
+    kubeconfig = account(plane, namespace, "pods")
+    subject = f"--serviceaccount={namespace}:dev"
+    plane.kubectl("create", "clusterrolebinding", "dev", "--clusterrole=cluster-admin", subject)
+    assert doctor(kubeconfig=kubeconfig).status == 1
+    events = wait_for(lambda: plane.audit_events(f"{namespace}:dev"), "the audit log")
+    calls = {(each["verb"], each.get("objectRef", {}).get("resource")) for each in events}
+    assert {call for call in calls if call[0] not in ("get", "list")} == {
+        ("create", "subjectaccessreviews")
+    }
+    assert "secrets" not in {resource for _, resource in calls}
+
+
+@pytest.mark.parametrize(("listens", "args"), [(False, ["hpa/web"]), (True, [])])
+def test_an_unreachable_api_ends_within_ten_seconds(plane, doctor, listens, args):
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", free_port()))
+        if listens:
+            silent.listen(64)
+        url = f"https://127.0.0.1:{silent.getsockname()[1]}"
+        kubeconfig = plane.write_kubeconfig("silent", "token", url)
+        done = doctor.run(*args, "-o", "json", kubeconfig=kubeconfig)
+    assert doctor.was_in_time()
+    assert done.exit_code == 2
+    assert done.stderr.count("\n") == 1 and url in done.stderr
+    skipped = json.loads(done.stdout)["notChecked"]
+    assert skipped and all(url in each["reason"] for each in skipped)
+
+
+@pytest.mark.parametrize(
+    ("args", "words"),
+    [
+        (["web"], "expected hpa/NAME"),
+        (["pod/web"], "expected hpa/NAME"),
+        (["hpa/shop/web"], "a namespace goes after -n"),
+        (["hpa/absent"], "there is no HorizontalPodAutoscaler 'absent' in namespace 'default'"),
+        (["-n", "absent"], "there is no namespace 'absent'"),
+        (["-n", "../x"], "not a namespace's name"),
+        (["--set", "hpa-can-scale.nope=1"], "no parameter 'nope'"),
+    ],
+)
+def test_bad_input_is_named(doctor, args, words):
+    done = doctor.run(*args)
+    assert (done.exit_code, done.stdout) == (2, "")
+    assert words in done.stderr
+
+
+def test_names_stay_text_and_commands_go_to_the_same_cluster(plane, doctor, namespace):
+    plane.apply(hpa(namespace, cpu_metric(), target="$(id); \x1b[2J'"))
+    flags = ("hpa/web", "-n", namespace, "--context", "trimtab-local")
+    (command,) = doctor(*flags).blames("target-missing").cause["commands"]
+    own = [f"--kubeconfig={plane.kubeconfig}", "--context=trimtab-local"]
+    assert shlex.split(command) == ["kubectl", *own, "edit", "hpa/web", "-n", namespace]
+    assert "\x1b" not in doctor.run(*flags).stdout
+
+
+def test_stuck_objects_past_the_limit_are_listed(plane, doctor, namespace):
+    names = [f"lb-{index}" for index in range(MAX_DIAGNOSES + 2)]
+    plane.apply(*(service(namespace, name, type="LoadBalancer") for name in names))
+    document = doctor("-n", namespace).document
+    assert sum(bool(each["rootCause"]) for each in document["diagnoses"]) == MAX_DIAGNOSES
+    assert [each["step"] for each in document["notChecked"]] == ["diagnosis"] * 2
+
+
+def test_every_signature_has_a_depth_and_a_name_of_its_own():
+    every = [signature for source in signatures().values() for signature in source]
+    assert {each.depth.upper() for each in every} <= set(Depth.__members__)
+    assert len({each.rule for each in every}) == len(every)

@@ -1,0 +1,113 @@
+"""LoadBalancers without an address."""
+
+import pytest
+
+from dev.processes import wait_for
+from tests.objects import make, service
+
+GROUP = "network.deckhouse.io"
+
+
+def balancer(namespace, name="web", **spec):
+    return service(namespace, name, type="LoadBalancer", **spec)
+
+
+def give_address(plane, namespace, name="web"):
+    status = {"status": {"loadBalancer": {"ingress": [{"ip": "192.0.2.1"}]}}}
+    plane.request("PATCH", f"/api/v1/namespaces/{namespace}/services/{name}/status", status)
+
+
+def install_kind(plane, group, kind, plural):
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    spec = {
+        "group": group,
+        "scope": "Cluster",
+        "names": {"kind": kind, "plural": plural},
+        "versions": [{"name": "v1alpha1", "served": True, "storage": True, "schema": schema}],
+    }
+    name = f"{plural}.{group}"
+    plane.apply(make("apiextensions.k8s.io/v1", "CustomResourceDefinition", name, spec=spec))
+    wait_for(lambda: name in plane.kubectl("api-resources", "-oname").stdout, name)
+
+
+@pytest.fixture(autouse=True)
+def no_services_after(plane, namespace):
+    yield
+    plane.request("DELETE", f"/api/v1/namespaces/{namespace}/services")
+
+
+@pytest.fixture
+def classes(plane):
+    install_kind(plane, GROUP, "MetalLoadBalancerClass", "metalloadbalancerclasses")
+    plane.apply(
+        *(
+            make(f"{GROUP}/v1alpha1", "MetalLoadBalancerClass", name, spec={"isDefault": False})
+            for name in ("front", "internal")
+        )
+    )
+    yield
+    plane.kubectl("delete", "metalloadbalancerclasses", "--all")
+
+
+def test_a_service_with_an_address_or_no_need_of_one_passes(plane, doctor, namespace):
+    plane.apply(balancer(namespace), service(namespace, "inner"))
+    give_address(plane, namespace)
+    doctor("service/web", "-n", namespace).is_well()
+    doctor("svc/inner", "-n", namespace).is_well()
+
+
+def test_no_class_and_no_controller(plane, doctor, namespace):
+    plane.apply(balancer(namespace))
+    doctor("service/web", "-n", namespace).blames("no-class", "re-created", "no LoadBalancer in")
+
+
+def test_a_class_that_no_controller_serves(plane, doctor, namespace):
+    plane.apply(
+        balancer(namespace, loadBalancerClass="service.k8s.aws/nbl"),
+        balancer(namespace, "works", loadBalancerClass="service.k8s.aws/nlb"),
+    )
+    give_address(plane, namespace, "works")
+    before = plane.get("service/web", "-n", namespace)["spec"]
+    doctor.repair(doctor("service/web", "-n", namespace).blames("unknown-class", "in place"))
+    after = plane.get("service/web", "-n", namespace)["spec"]
+    assert after == before | {"loadBalancerClass": "service.k8s.aws/nlb"}
+    doctor("service/web", "-n", namespace).blames("controller-silent")
+
+
+def test_a_controllers_error_is_shown_and_the_class_is_not_blamed(plane, doctor, namespace):
+    plane.apply(balancer(namespace))
+    metadata = plane.get("service/web", "-n", namespace)["metadata"]
+    involved = {"kind": "Service", **{key: metadata[key] for key in ("name", "namespace", "uid")}}
+    report = {"type": "Warning", "reason": "SyncLoadBalancerFailed", "message": "no subnets"}
+    plane.apply(make("v1", "Event", "web.1", namespace, involvedObject=involved, **report))
+    outcome = doctor("service/web", "-n", namespace).blames("controller-error", "no subnets")
+    assert outcome.steps["class"] == "passed"
+
+
+def test_deckhouse_with_no_default_or_an_unknown_class(classes, plane, doctor, namespace):
+    plane.apply(balancer(namespace), balancer(namespace, "typo", loadBalancerClass="intrenal"))
+    outcome = doctor("service/web", "-n", namespace).blames("no-class", "front, internal")
+    assert outcome.cause["policy"] == "default-load-balancer-class"
+    doctor.repair(doctor("service/typo", "-n", namespace).blames("unknown-class", '"intrenal"'))
+    assert plane.get("service/typo", "-n", namespace)["spec"]["loadBalancerClass"] == "internal"
+    assert doctor("service/typo", "-n", namespace).steps["class"] == "passed"
+
+
+def test_an_installed_policy_gives_its_parameters_even_if_disabled(plane, doctor, namespace):
+    install_kind(plane, "trimtab.dev", "Policy", "policies")
+    plane.apply(
+        balancer(namespace),
+        *(
+            make(
+                "trimtab.dev/v1alpha1", "Policy", name, spec={"mode": "disabled", "params": params}
+            )
+            for name, params in (
+                ("default-load-balancer-class", {"class": "example.com/lb"}),
+                ("topology-key", {"checkNodes": "not a boolean"}),
+            )
+        ),
+    )
+    doctor("service/web", "-n", namespace).blames("add-class", '"example.com/lb"')
+    flag = "--set=default-load-balancer-class.class=example.com/other"
+    doctor("service/web", "-n", namespace, flag).blames("add-class", '"example.com/other"')
+    plane.kubectl("delete", "policies", "--all")

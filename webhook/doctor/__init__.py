@@ -1,0 +1,1 @@
+"""Diagnoses what is already stuck in a live cluster. It changes nothing."""

@@ -1,0 +1,143 @@
+"""A diagnosis: the steps of a chain, and the problems that they found."""
+
+import asyncio
+from collections.abc import Awaitable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
+from typing import Literal, NamedTuple
+
+from webhook.engine.paths import Json, Path
+
+
+class NotChecked(Exception):
+    """A step cannot be taken. `status` is the API server's, or 0 if it gave none."""
+
+    def __init__(self, reason: str, status: int = 0) -> None:
+        super().__init__(reason)
+        self.status = status
+
+
+class Depth(IntEnum):
+    """How near a problem is to the root. The lowest wins, then the first in the chain."""
+
+    CAUSE = 0
+    # Wrong in itself, though a cause may lie behind it.
+    STATE = 1
+    # Follows from another problem, as a rule.
+    EFFECT = 2
+    # What the operator saw in the first place.
+    SYMPTOM = 3
+    # Worth knowing, and no reason to fail.
+    ADVICE = 4
+
+
+class Subject(NamedTuple):
+    kind: str
+    namespace: str
+    name: str
+
+    @classmethod
+    def of(cls, obj: Json) -> "Subject":
+        return cls(obj["kind"], obj["metadata"].get("namespace", ""), obj["metadata"]["name"])
+
+    def __str__(self) -> str:
+        return f"{self.kind} {'/'.join(filter(None, (self.namespace, self.name)))}".strip()
+
+
+@dataclass(frozen=True)
+class Problem:
+    rule: str
+    message: str
+    # Empty where the message has the way out, as a policy's does.
+    repair: str = ""
+    commands: Sequence[str] = ()
+    evidence: Sequence[str] = ()
+    depth: Depth = Depth.CAUSE
+    policy: str = "doctor"
+    # A field of the object that is being diagnosed.
+    path: Path = ()
+
+    @property
+    def fails(self) -> bool:
+        return self.depth < Depth.ADVICE
+
+
+@dataclass(frozen=True)
+class Step:
+    """`detail` says what was seen if no problem fails the step, or why it was not taken."""
+
+    detail: str = ""
+    problems: Sequence[Problem] = ()
+    taken: bool = True
+    name: str = ""
+
+    @property
+    def failed(self) -> bool:
+        return any(problem.fails for problem in self.problems)
+
+    @property
+    def status(self) -> Literal["passed", "failed", "notChecked"]:
+        return "failed" if self.failed else "passed" if self.taken else "notChecked"
+
+    @property
+    def summary(self) -> str:
+        return min(self.problems, key=_depth).message if self.failed else self.detail
+
+    def excused(self, why: str) -> "Step":
+        """For a step whose problems only matter while something is not working."""
+        if not self.failed:
+            return self
+        advice = [replace(problem, depth=Depth.ADVICE) for problem in self.problems]
+        return replace(self, detail=why, problems=advice)
+
+
+def failing(*problems: Problem) -> Step:
+    return Step(problems=problems)
+
+
+def not_taken(names: Iterable[str], reason: str) -> list[Step]:
+    return [Step(reason, taken=False, name=name) for name in names]
+
+
+async def take(steps: Mapping[str, Awaitable[Step]]) -> dict[str, Step]:
+    """All at once, so that one slow answer does not use up the time of the others."""
+
+    async def one(name: str, step: Awaitable[Step]) -> Step:
+        try:
+            return replace(await step, name=name)
+        except NotChecked as reason:
+            return Step(str(reason), taken=False, name=name)
+
+    return {step.name: step for step in await asyncio.gather(*map(one, steps, steps.values()))}
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    subject: Subject
+    steps: Sequence[Step]
+
+    @property
+    def problems(self) -> list[Problem]:
+        """The root cause first."""
+        return sorted((each for step in self.steps for each in step.problems), key=_depth)
+
+    @property
+    def root_cause(self) -> Problem | None:
+        return next((problem for problem in self.problems if problem.fails), None)
+
+
+@dataclass
+class Report:
+    diagnoses: list[Diagnosis] = field(default_factory=list)
+    # For a namespace or cluster, how many objects of each kind were seen. None for one object.
+    surveyed: dict[str, int] | None = None
+    # Why nothing at all could be read.
+    blind: str = ""
+
+    @property
+    def exit_status(self) -> int:
+        return 2 if self.blind else int(any(each.root_cause for each in self.diagnoses))
+
+
+def _depth(problem: Problem) -> Depth:
+    return problem.depth

@@ -1,0 +1,151 @@
+"""A report as text, or as JSON. The JSON's keys are a promise: add to them, never change them."""
+
+import json
+import textwrap
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from webhook.doctor.model import Depth, Diagnosis, Problem, Report, Step, Subject
+from webhook.doctor.objects import many, some
+from webhook.engine.paths import Json, pointer
+from webhook.engine.text import printable
+
+_STATUS = {"passed": "passed", "failed": "FAILED", "notChecked": "not checked"}
+_LABEL = 12
+
+
+def as_json(report: Report) -> str:
+    diagnoses = sorted(report.diagnoses, key=_urgency)
+    document = {
+        "findings": [_finding(each, problem) for each in diagnoses for problem in each.problems],
+        "notChecked": [
+            {**each.subject._asdict(), "step": step.name, "reason": step.detail}
+            for each in diagnoses
+            for step in each.steps
+            if step.status == "notChecked"
+        ],
+        "diagnoses": [
+            {
+                **each.subject._asdict(),
+                "rootCause": _finding(each, each.root_cause) if each.root_cause else None,
+                "steps": [
+                    {"step": step.name, "status": step.status, "detail": step.summary}
+                    for step in each.steps
+                ],
+            }
+            for each in diagnoses
+        ],
+    }
+    return json.dumps(document, indent=2) + "\n"
+
+
+def _finding(diagnosis: Diagnosis, problem: Problem) -> Json:
+    return {
+        "policy": problem.policy,
+        "rule": problem.rule,
+        "action": "deny" if problem.fails else "warn",
+        **diagnosis.subject._asdict(),
+        "path": pointer(problem.path),
+        "message": problem.message,
+        "step": next(step.name for step in diagnosis.steps if problem in step.problems),
+        "evidence": list(problem.evidence),
+        "repair": problem.repair,
+        "commands": list(problem.commands),
+    }
+
+
+def _urgency(diagnosis: Diagnosis) -> tuple[bool, int]:
+    cause = diagnosis.root_cause
+    return cause is None, cause.depth if cause else 0
+
+
+def as_text(report: Report, width: int | None = None) -> str:
+    """Without a width no line is wrapped, so that grep finds a whole message."""
+    page = _Page(width)
+    if report.surveyed is None:
+        page.diagnosis(report.diagnoses[0], [])
+        return page.text()
+    # One broken metrics-server is one entry, however many HPAs it stops.
+    alike: dict[object, list[Diagnosis]] = defaultdict(list)
+    skipped: dict[str, list[str]] = defaultdict(list)
+    for each in sorted(report.diagnoses, key=_urgency):
+        if each.problems:
+            first = each.problems[0]
+            alike[first.fails, first.message, *first.commands].append(each)
+        else:
+            for step in each.steps:
+                if not step.taken:
+                    skipped[f"{step.name}: {step.detail}"].append(str(each.subject))
+    for first_of_them, *others in alike.values():
+        page.diagnosis(first_of_them, [each.subject for each in others])
+        page.lines.append("")
+    for reason, subjects in skipped.items():
+        page.say("Not checked", f"{reason} ({some(subjects)})")
+    stuck = sum(each.root_cause is not None for each in report.diagnoses)
+    seen = ", ".join(many(count, kind) for kind, count in report.surveyed.items())
+    verdict = f"{stuck:,} with a fault" if stuck else "No fault found"
+    page.lines.append(f"{verdict}. Looked at {seen}." if seen else "Nothing could be read.")
+    return page.text()
+
+
+class _Page:
+    """Users' text reaches `lines` only through `say`, which makes it printable."""
+
+    def __init__(self, width: int | None) -> None:
+        self.lines: list[str] = []
+        self._width = width
+
+    def text(self) -> str:
+        return "\n".join(self.lines) + "\n"
+
+    def say(self, label: str, text: str, indent: int = _LABEL, wrap: bool = True) -> None:
+        parts = [printable(text)]
+        if wrap and self._width and text:
+            room = max(self._width - indent, 30)
+            parts = textwrap.wrap(parts[0], room, break_on_hyphens=False, break_long_words=False)
+        for index, part in enumerate(parts):
+            self.lines.append(f"{'' if index else label:{indent}}{part}".rstrip())
+
+    def diagnosis(self, diagnosis: Diagnosis, others: list[Subject]) -> None:
+        self.say("", some(map(str, [diagnosis.subject, *others])), 0)
+        cause, skipped = diagnosis.root_cause, sum(not step.taken for step in diagnosis.steps)
+        self.lines.append("")
+        if cause:
+            self._problem("Root cause", cause, _symptoms(diagnosis, cause))
+        elif skipped == len(diagnosis.steps):
+            self.say("", "No step could be taken.", 0)
+        elif skipped:
+            self.say("", f"No fault found, but {many(skipped, 'step')} could not be taken.", 0)
+        else:
+            self.say("", "No fault found.", 0)
+        self.lines.append("")
+        self._steps(list(diagnosis.steps))
+        for problem in diagnosis.problems:
+            # Effects have their line among the steps, and go with their cause.
+            if problem is not cause and (not problem.fails or problem.depth <= Depth.STATE):
+                self.lines.append("")
+                self._problem("Also wrong" if problem.fails else "Note", problem, [])
+
+    def _problem(self, label: str, problem: Problem, more_evidence: Iterable[str]) -> None:
+        self.say(label, problem.message)
+        for index, line in enumerate(dict.fromkeys([*problem.evidence, *more_evidence])):
+            self.say("" if index else "Evidence", line)
+        label = "Repair"
+        if problem.repair:
+            self.say(label, problem.repair)
+            label = ""
+        for index, command in enumerate(problem.commands):
+            self.say("" if index else label, command, wrap=False)
+
+    def _steps(self, steps: list[Step]) -> None:
+        column = max(len(step.name) for step in steps) + 2
+        for step in steps:
+            label = f"  {_STATUS[step.status]:13}{step.name:{column}}"
+            self.say(label, step.summary, len(label))
+
+
+def _symptoms(diagnosis: Diagnosis, cause: Problem) -> Iterator[str]:
+    """What the object's own controller says, which is in the first step."""
+    for problem in diagnosis.steps[0].problems:
+        if problem.fails and problem is not cause:
+            yield from problem.evidence[:2]
