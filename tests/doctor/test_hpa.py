@@ -101,6 +101,12 @@ def test_a_metric_on_a_container_that_is_not_there(start, doctor, namespace):
     doctor("hpa/web", "-n", namespace).blames("no-such-container", "one of: app")
 
 
+def test_with_no_pods_the_template_is_judged(plane, doctor, namespace):
+    refuses_pods = make("v1", "ResourceQuota", "none", namespace, spec={"hard": {"pods": "0"}})
+    plane.apply(refuses_pods, deployment(namespace), hpa(namespace, cpu_metric()))
+    doctor("hpa/web", "-n", namespace).blames("no-request", "edit deployment/web")
+
+
 def test_a_missing_target(plane, doctor, namespace):
     plane.apply(hpa(namespace, cpu_metric(), target="nowhere"))
     hpa_says(plane, namespace, "FailedGetScale")

@@ -10,7 +10,8 @@ from dev.processes import free_port, wait_for
 from tests.objects import cpu_metric, deployment, hpa, service
 from webhook.doctor.diagnose import MAX_DIAGNOSES
 from webhook.doctor.model import Depth
-from webhook.doctor.signatures import signatures
+from webhook.doctor.reader import Reader
+from webhook.doctor.signatures import recognise, signatures
 
 
 def account(plane, namespace, resources):
@@ -111,6 +112,38 @@ def test_stuck_objects_past_the_limit_are_listed(plane, doctor, namespace):
     document = doctor("-n", namespace).document
     assert sum(bool(each["rootCause"]) for each in document["diagnoses"]) == MAX_DIAGNOSES
     assert [each["step"] for each in document["notChecked"]] == ["diagnosis"] * 2
+
+
+@pytest.mark.parametrize(
+    ("source", "line", "rule"),
+    [
+        # The first two need a Service with a cluster IP, which the API server would dial.
+        ("api-service", "MissingEndpoints: endpoints have no addresses", "api-no-endpoints"),
+        ("api-service", "ServicePortError: it is not listening on port 443", "api-service-port"),
+        (
+            "metrics-server",
+            "Failed to scrape: remote error: tls: internal error",
+            "kubelet-no-certificate",
+        ),
+        ("metrics-server", 'Failed to scrape: status: "401 Unauthorized"', "kubelet-unauthorized"),
+        (
+            "metrics-server",
+            "Unable to authenticate: x509: certificate signed by unknown authority",
+            None,
+        ),
+        ("cluster-autoscaler", "MissingRegion: could not find region", "cloud-region"),
+        ("cluster-autoscaler", 'csinodes is forbidden: User "a" cannot list', "cluster-forbidden"),
+        ("cluster-autoscaler", "I1225 No unschedulable pods", None),
+        ("autoscaler-status", '      errorMessage: ""', None),
+        ("autoscaler-status", "  ScaleUp:     Backoff (ready=1)", "scale-up-backoff"),
+        ("pod-creation", "pods is forbidden: exceeded quota: compute", "quota"),
+        ("scheduler", "pod has unbound immediate PersistentVolumeClaims", "volume-unbound"),
+        ("containers", "container app: OOMKilled", "out-of-memory"),
+    ],
+)
+def test_signatures_that_no_chain_above_produces(source, line, rule):
+    found = recognise(Reader(None, 0), source, [line], deployment())
+    assert [each.rule for each in found] == [rule] * bool(rule)
 
 
 def test_every_signature_has_a_depth_and_a_name_of_its_own():

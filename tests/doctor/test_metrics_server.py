@@ -1,6 +1,5 @@
 """From an HPA at <unknown> down to what is wrong with metrics-server."""
 
-
 import pytest
 
 from dev.metrics_api import RESOURCE
@@ -9,6 +8,7 @@ from tests.doctor.states import (
     crash,
     deployment_of,
     hpa_says,
+    pending,
     placed,
     read,
     reasons,
@@ -111,6 +111,20 @@ def test_its_log_names_the_cause(installed, kubelet, doctor):
     }.items():
         kubelet.logs[NAME] = "I1225 serving\n" + SCRAPE.format(error)
         doctor("hpa/web").blames(f"kubelet-{rule}", error)
+
+
+def test_its_log_is_not_blamed_for_an_hpa_with_nothing_to_measure(
+    installed, plane, kubelet, doctor
+):
+    kubelet.logs[NAME] = SCRAPE.format("no such host")
+    plane.apply(
+        deployment(name="big", containers=[container(requests={"cpu": "64"})]),
+        hpa("default", cpu_metric(), name="big", target="big"),
+    )
+    pending(plane, "default", "big")
+    hpa_says(plane, "default", "FailedGetResourceMetric", "big")
+    assert doctor("hpa/big").blames("no-room").notes == ["kubelet-dns"]
+    plane.kubectl("delete", "hpa,deployment", "big")
 
 
 def test_a_log_line_cannot_drive_the_terminal(installed, kubelet, doctor):

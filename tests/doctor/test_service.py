@@ -1,5 +1,7 @@
 """LoadBalancers without an address."""
 
+import json
+
 import pytest
 
 from dev.processes import wait_for
@@ -91,6 +93,14 @@ def test_deckhouse_with_no_default_or_an_unknown_class(classes, plane, doctor, n
     doctor.repair(doctor("service/typo", "-n", namespace).blames("unknown-class", '"intrenal"'))
     assert plane.get("service/typo", "-n", namespace)["spec"]["loadBalancerClass"] == "internal"
     assert doctor("service/typo", "-n", namespace).steps["class"] == "passed"
+
+
+def test_a_deckhouse_default_serves_a_service_with_no_class(classes, plane, doctor, namespace):
+    default = json.dumps({"spec": {"isDefault": True}})
+    plane.kubectl("patch", "metalloadbalancerclass/front", "--type=merge", "-p", default)
+    plane.apply(balancer(namespace))
+    outcome = doctor("service/web", "-n", namespace).blames("controller-silent")
+    assert outcome.steps["class"] == "passed"
 
 
 def test_an_installed_policy_gives_its_parameters_even_if_disabled(plane, doctor, namespace):

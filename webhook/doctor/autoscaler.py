@@ -6,7 +6,7 @@ from datetime import datetime
 
 from webhook.doctor.judge import Judge, problem
 from webhook.doctor.logs import check_logs
-from webhook.doctor.model import Depth, NotChecked, Problem, Step, failing, take
+from webhook.doctor.model import Depth, NotChecked, Problem, Step, excuse, failing, take
 from webhook.doctor.nodes import check_aws_auth, check_nodes
 from webhook.doctor.objects import age, at
 from webhook.doctor.reader import CONFIG_MAPS, DEPLOYMENTS, Reader
@@ -52,9 +52,9 @@ async def check_node_supply(judge: Judge, autoscaler: Json | None) -> dict[str, 
     steps = await take(checks | {"nodes": check_nodes(reader), "aws-auth": check_aws_auth(judge)})
     status = steps["autoscaler-status"]
     if steps["nodes"].status == "passed" and not status.failed:
-        steps["aws-auth"] = steps["aws-auth"].excused("nodes join and report all the same")
+        excuse(steps, ["aws-auth"], "nodes join and report all the same")
     if autoscaler and status.status == "passed" and not steps["autoscaler-ready"].failed:
-        steps["autoscaler-logs"] = steps["autoscaler-logs"].excused("it is healthy all the same")
+        excuse(steps, ["autoscaler-logs"], "it is healthy all the same")
     return steps
 
 

@@ -127,9 +127,7 @@ async def _workload(judge: Judge, obj: Json) -> list[Step]:
         _drop_repeat(steps, "autoscaler-ready")
     elif metrics_server.runs_in(obj):
         steps |= await metrics_server.check_api(judge, metrics_server.RESOURCE, obj)
-        if not any(steps[name].failed for name in ("metrics-api", "metrics-server")):
-            for name in metrics_server.DETAILS:
-                steps[name] = steps[name].excused("it is ready and answers all the same")
+        metrics_server.excuse_if_up(steps)
         _drop_repeat(steps, "metrics-server")
     elif steps["scheduled"].failed:
         steps |= await judge.reader.once("node supply", lambda: _node_supply(judge))

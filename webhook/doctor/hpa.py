@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from webhook.doctor import metrics_server, target, values
 from webhook.doctor.judge import Judge, problem
-from webhook.doctor.metrics_server import APIS, RESOURCE
-from webhook.doctor.model import Depth, NotChecked, Problem, Step, failing, take
+from webhook.doctor.metrics_server import APIS, DETAILS, RESOURCE
+from webhook.doctor.model import Depth, NotChecked, Problem, Step, excuse, failing, take
 from webhook.doctor.objects import age, at, condition, said, warnings
 from webhook.doctor.reader import Reader
 from webhook.doctor.signatures import recognise
@@ -66,12 +66,20 @@ async def _metrics(judge: Judge, hpa: Json, group: str) -> dict[str, Step]:
         checks[f"{prefix}-values"] = _all([values.check_value(reader, hpa, m) for m in metrics])
     server, own = await asyncio.gather(metrics_server.check_api(judge, group), take(checks))
     got = own[f"{prefix}-values"]
+    steps = server | own
     if got.status == "passed" or not (got.failed or looks_stuck(hpa)):
         # Such as errors about a node that has gone, or an adapter that needs no such object.
-        for steps, names in ((server, metrics_server.DETAILS), (own, ["custom-object"])):
-            for name in steps.keys() & names:
-                steps[name] = steps[name].excused("the HPA gets its values all the same")
-    return server | own
+        excuse(steps, [*DETAILS, "custom-object"], "the HPA gets its values all the same")
+    elif await _has_no_pods(reader, hpa):
+        metrics_server.excuse_if_up(steps)
+    return steps
+
+
+async def _has_no_pods(reader: Reader, hpa: Json) -> bool:
+    try:
+        return not await values.running_pods(reader, hpa)
+    except NotChecked as error:
+        return error.status == 404
 
 
 async def _all(checks: list[Awaitable[Step]]) -> Step:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from webhook.doctor.judge import Judge, problem
 from webhook.doctor.logs import check_logs
-from webhook.doctor.model import Depth, NotChecked, Problem, Step, failing, not_taken, take
+from webhook.doctor.model import Depth, NotChecked, Problem, Step, excuse, failing, not_taken, take
 from webhook.doctor.objects import at, condition, said
 from webhook.doctor.reader import API_SERVICES, DEPLOYMENTS, SERVICES, Reader
 from webhook.doctor.signatures import recognise
@@ -84,6 +84,11 @@ async def check_api(judge: Judge, group: str, server: Json | None = None) -> dic
     return dict(await judge.reader.once(key, check))
 
 
+def excuse_if_up(steps: dict[str, Step]) -> None:
+    if not any(steps[name].failed for name in steps.keys() & {"metrics-api", "metrics-server"}):
+        excuse(steps, DETAILS, "it is ready and answers all the same")
+
+
 async def _api_service(reader: Reader, group: str) -> Json:
     version = (await api_path(reader, group)).rpartition("/")[2]
     found = await reader.find(API_SERVICES, "", f"{version}.{group}")
@@ -152,8 +157,7 @@ async def _server_steps(judge: Judge, group: str, server: Json | None) -> dict[s
     try:
         server = server or await _find_server(reader, group)
         if server is None:
-            absent = (await take({name: _absent(reader, group)}))[name]
-            return {name: absent}
+            return await take({name: _absent(reader, group)})
     except NotChecked as error:
         names = [name, *DETAILS] if group == RESOURCE else [name]
         return {step.name: step for step in not_taken(names, str(error))}

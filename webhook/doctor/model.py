@@ -83,12 +83,13 @@ class Step:
     def summary(self) -> str:
         return min(self.problems, key=_depth).message if self.failed else self.detail
 
-    def excused(self, why: str) -> "Step":
-        """For a step whose problems only matter while something is not working."""
-        if not self.failed:
-            return self
-        advice = [replace(problem, depth=Depth.ADVICE) for problem in self.problems]
-        return replace(self, detail=why, problems=advice)
+
+def excuse(steps: dict[str, Step], names: Iterable[str], why: str) -> None:
+    """Turns the problems of these steps into advice, as what they could break is working."""
+    for name in steps.keys() & names:
+        if steps[name].failed:
+            advice = [replace(problem, depth=Depth.ADVICE) for problem in steps[name].problems]
+            steps[name] = replace(steps[name], detail=why, problems=advice)
 
 
 def failing(*problems: Problem) -> Step:

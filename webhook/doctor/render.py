@@ -70,8 +70,7 @@ def as_text(report: Report, width: int | None = None) -> str:
     skipped: dict[str, list[str]] = defaultdict(list)
     for each in sorted(report.diagnoses, key=_urgency):
         if each.problems:
-            first = each.problems[0]
-            alike[first.fails, first.message, *first.commands].append(each)
+            alike[tuple(map(_identity, _in_full(each)))].append(each)
         else:
             for step in each.steps:
                 if not step.taken:
@@ -94,6 +93,7 @@ class _Page:
     def __init__(self, width: int | None) -> None:
         self.lines: list[str] = []
         self._width = width
+        self._shown: set[tuple[str, ...]] = set()
 
     def text(self) -> str:
         return "\n".join(self.lines) + "\n"
@@ -107,7 +107,9 @@ class _Page:
             self.lines.append(f"{'' if index else label:{indent}}{part}".rstrip())
 
     def diagnosis(self, diagnosis: Diagnosis, others: list[Subject]) -> None:
-        self.say("", some(map(str, [diagnosis.subject, *others])), 0)
+        self.say("", str(diagnosis.subject), 0)
+        if others:
+            self.say("", f"and likewise {some(map(str, others))}", 0)
         cause, skipped = diagnosis.root_cause, sum(not step.taken for step in diagnosis.steps)
         self.lines.append("")
         if cause:
@@ -120,13 +122,13 @@ class _Page:
             self.say("", "No fault found.", 0)
         self.lines.append("")
         self._steps(list(diagnosis.steps))
-        for problem in diagnosis.problems:
-            # Effects have their line among the steps, and go with their cause.
-            if problem is not cause and (not problem.fails or problem.depth <= Depth.STATE):
+        for problem in _in_full(diagnosis):
+            if _identity(problem) not in self._shown:
                 self.lines.append("")
                 self._problem("Also wrong" if problem.fails else "Note", problem, [])
 
     def _problem(self, label: str, problem: Problem, more_evidence: Iterable[str]) -> None:
+        self._shown.add(_identity(problem))
         self.say(label, problem.message)
         for index, line in enumerate(dict.fromkeys([*problem.evidence, *more_evidence])):
             self.say("" if index else "Evidence", line)
@@ -142,6 +144,17 @@ class _Page:
         for step in steps:
             label = f"  {_STATUS[step.status]:13}{step.name:{column}}"
             self.say(label, step.summary, len(label))
+
+
+def _in_full(diagnosis: Diagnosis) -> list[Problem]:
+    """The rest have their line among the steps, and go away with their cause."""
+    cause = diagnosis.root_cause
+    follows = (Depth.EFFECT, Depth.SYMPTOM)
+    return [each for each in diagnosis.problems if each is cause or each.depth not in follows]
+
+
+def _identity(problem: Problem) -> tuple[str, ...]:
+    return problem.message, *problem.commands
 
 
 def _symptoms(diagnosis: Diagnosis, cause: Problem) -> Iterator[str]:

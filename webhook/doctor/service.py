@@ -14,6 +14,8 @@ STEPS = ("address", "class", "controller")
 
 _POLICY = "default-load-balancer-class"
 _DECKHOUSE = "metalloadbalancerclass.network.deckhouse.io"
+# Parts of the finalizers that load balancer controllers put on what they serve.
+_FINALIZERS = ("load-balancer", "service.k8s.aws/", "eks.amazonaws.com/", "gke.networking.io/")
 _CLASS = ("spec", "loadBalancerClass")
 _IMMUTABLE = (
     "A Service's class cannot be set or changed in place, so it has to be re-created. "
@@ -47,17 +49,33 @@ async def check_service(judge: Judge, service: Json) -> list[Step]:
         Depth.SYMPTOM,
     )
     checks = {"class": _class(judge, service), "controller": _controller(judge.reader, service)}
-    return [replace(failing(missing), name="address"), *(await take(checks)).values()]
+    chosen, answered = (await take(checks)).values()
+    # Outside Deckhouse, only the silence of every controller shows that the class is wrong.
+    if any(each.path == _CLASS for each in answered.problems):
+        if not chosen.failed:
+            chosen = replace(answered, name=chosen.name)
+        silence = Problem("no-answer", "no controller has answered.", depth=Depth.EFFECT)
+        answered = replace(answered, problems=[silence])
+    return [replace(failing(missing), name="address"), chosen, answered]
+
+
+async def _deckhouse_classes(reader: Reader) -> list[str]:
+    """With an empty name among them if there is a default, which serves Services with no class."""
+    resource = (await reader.discovery()).resources.get(_DECKHOUSE)
+    classes = await reader.items(resource) if resource else []
+    defaults = [each for each in classes if at(each, "spec.isDefault")]
+    return [*map(name_of, classes), *([""] if len(defaults) == 1 else [])]
 
 
 async def _class(judge: Judge, service: Json) -> Step:
     reader = judge.reader
     for finding in await judge.findings(service, _POLICY, ("no-class", "unknown-class")):
-        resource = (await reader.discovery()).resources.get(_DECKHOUSE)
-        classes = list(map(name_of, await reader.items(resource))) if resource else []
+        classes = list(filter(None, await _deckhouse_classes(reader)))
         return failing(_recreated(reader, service, problem(finding), classes))
     if own := _class_of(service):
         return Step(f'it has class "{own}"')
+    if "" in await _deckhouse_classes(reader):
+        return Step("it has none, and there is a default MetalLoadBalancerClass")
     for finding in await judge.findings(service, _POLICY, ["add-class"], mutations=True):
         default = finding.changes[0].after
         message = f'this Service has no class, and the default for new ones is "{default}".'
@@ -70,7 +88,7 @@ async def _class(judge: Judge, service: Json) -> Step:
 
 async def _is_claimed(reader: Reader, service: Json) -> bool:
     finalizers = at(service, "metadata.finalizers") or ()
-    held = any(word in each for each in finalizers for word in ("load-balancer", "aws", "gke"))
+    held = any(word in each for each in finalizers for word in _FINALIZERS)
     return held or bool(await reader.events_or_raise(service))
 
 
@@ -93,9 +111,9 @@ async def _controller(reader: Reader, service: Json) -> Step:
             if served
             else "no LoadBalancer in the cluster has an address"
         )
-    if own in served:
-        message = "the controller that served other such Services has not answered this one."
-        repair = "Check that it runs, and read its log."
+    if own in served or own in await _deckhouse_classes(reader):
+        message = "this cluster has a controller for such Services, and it has not answered."
+        repair = "Check that it runs and has addresses left, and read its log."
         return failing(Problem("controller-silent", message, repair, (), evidence, Depth.STATE))
     if own:
         message = f'no controller has answered for class "{own}", and others ignore the Service.'

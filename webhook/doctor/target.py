@@ -110,14 +110,20 @@ async def check_requests(judge: Judge, hpa: Json) -> Step:
     }
     if not sources:
         return Step("no metric needs one")
-    edit = reader.kubectl_on("edit", hpa)
     try:
         pods = await selected_pods(reader, hpa)
         if not pods:
             raise NotChecked("the target has no pods")
     except NotChecked:
         if findings := await judge.findings(hpa, _POLICY, _REQUEST_RULES):
-            return failing(*(problem(each, edit) for each in findings))
+            workload = (await read_target(reader, hpa)).workload or hpa
+            edit = {"no-such-container": hpa}
+            return failing(
+                *(
+                    problem(f, reader.kubectl_on("edit", edit.get(f.rule, workload)))
+                    for f in findings
+                )
+            )
         raise
     target = await read_target(reader, hpa)
     problems = [

@@ -27,11 +27,12 @@ GROUPS = {
 _FIRST_SAMPLE_SECONDS = 150
 
 
-async def _running(reader: Reader, hpa: Json) -> list[Json]:
+async def running_pods(reader: Reader, hpa: Json) -> list[Json]:
+    """Raises NotChecked, with status 404 if there are none."""
     pods = await selected_pods(reader, hpa)
     running = [pod for pod in pods if is_live(pod) and at(pod, "status.phase") == "Running"]
     if not running:
-        raise NotChecked("no pod of the target is running")
+        raise NotChecked("no pod of the target is running", 404)
     return running
 
 
@@ -52,7 +53,7 @@ async def _ask(reader: Reader, path: str, params: dict[str, str]) -> tuple[list[
 
 
 async def check_pod_values(reader: Reader, hpa: Json) -> Step:
-    running = await _running(reader, hpa)
+    running = await running_pods(reader, hpa)
     path = f"{await api_path(reader, RESOURCE)}/namespaces/{hpa['metadata']['namespace']}/pods"
     params = {"labelSelector": (await read_target(reader, hpa)).selector}
     items, answer = await _ask(reader, path, params)
@@ -72,7 +73,7 @@ async def check_pod_values(reader: Reader, hpa: Json) -> Step:
     with_values = [pod for pod in running if usage.get(name_of(pod))]
     if not with_values:
         raise NotChecked("the pods have only just started, and have no values yet")
-    return Step(f"{len(with_values)} of {many(len(running), 'running pod')} have values")
+    return Step(f"values for {len(with_values)} of {many(len(running), 'running pod')}")
 
 
 async def _query(reader: Reader, hpa: Json, metric: Json) -> tuple[str, str, dict[str, str]]:
@@ -89,7 +90,7 @@ async def _query(reader: Reader, hpa: Json, metric: Json) -> tuple[str, str, dic
         )
     params = {"metricLabelSelector": selector} if selector else {}
     if metric["type"] == "Pods":
-        await _running(reader, hpa)
+        await running_pods(reader, hpa)
         params["labelSelector"] = (await read_target(reader, hpa)).selector
         plural, within = "pods", "pods/*"
     else:

@@ -83,6 +83,8 @@ async def _scheduled(reader: Reader, workload: Json) -> Step:
 
 async def _ready(reader: Reader, workload: Json) -> Step:
     pods = await live_pods(reader, workload)
+    if pods and not any(at(pod, "spec.nodeName") for pod in pods):
+        raise NotChecked("no pod is on a node")
     unready = [pod for pod in pods if at(pod, "spec.nodeName") and not is_ready(pod)]
     for pod in unready:
         if problems := recognise(reader, "containers", troubled_containers(pod), pod):
