@@ -1,0 +1,57 @@
+"""Writes docs/policies.md from policies/: `make docs`."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+from webhook.engine.model import ParamInfo
+from webhook.engine.policy import Policy
+from webhook.manifests.policy_files import built_in_policies
+
+PAGE = Path(__file__).parent.parent / "docs/policies.md"
+
+_INTRODUCTION = """\
+# Policy reference
+
+<!-- Generated from policies/ by `make docs`. -->
+
+Set a parameter with `--set POLICY.PARAM=VALUE`, or edit the Policy object in a cluster. A list is
+`a,b` and a map is `{a: b}`; either replaces the default whole. [How patches stay safe](patches.md)
+covers updates, and [External metrics](external-metrics.md) the way across namespaces.
+"""
+
+
+def _cell(text: str) -> str:
+    return " ".join(text.split()).replace("|", "\\|").replace("<", "&lt;")
+
+
+def _default(value: object) -> str:
+    if isinstance(value, dict) and value:
+        return "<br>".join(f"`{key}: {each}`" for key, each in value.items())
+    if isinstance(value, list) and value:
+        return "<br>".join(f"`{each}`" for each in value)
+    return f"`{json.dumps(value)}`"
+
+
+def _section(policy: Policy) -> Iterator[str]:
+    yield f"## {policy.name}\n\n{_cell(policy.spec.description)}\n"
+    source = f"policies/{policy.name}.yaml"
+    yield f"Kinds: {', '.join(policy.kinds)}. Source: [{source}](../{source}).\n"
+    yield "| Rule | Action | What it does |\n|---|---|---|"
+    for rule in policy.rules:
+        yield f"| `{rule.name}` | {rule.action} | {_cell(rule.spec.description)} |"
+    if policy.params:
+        yield "\n| Parameter | Default | Meaning |\n|---|---|---|"
+    for name, value in policy.params.items():
+        meaning = policy.spec.param_info.get(name, ParamInfo()).description
+        yield f"| `{name}` | {_default(value)} | {_cell(meaning)} |"
+    yield ""
+
+
+def reference() -> str:
+    policies = sorted(built_in_policies().items())
+    return "\n".join([_INTRODUCTION, *(line for _, each in policies for line in _section(each))])
+
+
+if __name__ == "__main__":
+    PAGE.write_text(reference())
