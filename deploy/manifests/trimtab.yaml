@@ -528,3 +528,7 @@ webhooks:
       namespace: trimtab-system
       port: 443
       path: /validate
+  matchConditions:
+  - name: not-from-a-new-release
+    expression: object.metadata.?labels[?'trimtab.dev/built-in'].orValue('-') != object.metadata.?name.orValue('')
+      || request.operation == 'UPDATE' && object.metadata.labels[?'app.kubernetes.io/version'] == oldObject.metadata.?labels[?'app.kubernetes.io/version']

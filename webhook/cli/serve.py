@@ -114,7 +114,7 @@ def command(
             admission = Admission(engine, cache)
             routes = Routes(admission, tls, log)
             if managed and cache:
-                upkeep = Managed(cache, options, admission.use, tls.use)
+                upkeep = Managed(cache, options, admission.use, tls.use, lambda: routes.draining)
                 if tls_cert and tls_key:
                     upkeep.use_files(tls_cert, tls_key)
                 else:

@@ -27,7 +27,7 @@ from webhook.install.objects import (
 from webhook.install.policy_objects import Wanted, upgraded
 from webhook.install.policy_writer import PolicyWriter, stored_policies
 from webhook.install.proof import Proof, serve_command
-from webhook.install.render import Installation, every_object, render
+from webhook.install.render import REGISTRATIONS, Installation, every_object, render
 
 _BINDING = stub("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", NAME)
 _NEEDS = {
@@ -76,6 +76,7 @@ async def install(
         say(f"Keeping from the last install: {kept}")
 
     await _make_namespace(api, namespace, say, seconds)
+    await _unregister_if_moving(api, objects, say)
     for obj in objects:
         await apply(api, obj)
         say(f"Applied {title(obj)}")
@@ -87,11 +88,11 @@ async def install(
         return "" if await read(api, POLICIES) else "the Policy kind to be served"
 
     await wait(kind_served, say, max(seconds, 30))
-    await writer.write(patient=prove)
+    await writer.write()
     if options.url:
         say(f"Serve {options.url} with: {serve_command(options)}")
     if prove:
-        await _prove(Proof(api, options), writer, say, seconds)
+        await _prove(Proof(api, options), say, seconds)
     else:
         say("Applied. Nothing is checked until the server is running and has registered its rules.")
 
@@ -140,6 +141,16 @@ async def _make_namespace(api: Api, namespace: Json, say: Say, seconds: float) -
     say(f"Applied {title(namespace)}")
 
 
+async def _unregister_if_moving(api: Api, objects: list[Json], say: Say) -> None:
+    """The old server's rules would send requests to an address where nothing answers yet."""
+    url = ("webhooks", 0, "clientConfig", "url")
+    for obj in objects:
+        stored = await read(api, path_of(obj)) if obj["kind"] in REGISTRATIONS else None
+        if stored and get(stored, url) != get(obj, url):
+            await delete(api, obj)
+            say(f"Deleted {title(obj)}, which has the old address")
+
+
 async def _left_over(api: Api, options: Installation, objects: list[Json]) -> list[Json]:
     applied = {path_of(obj) for obj in objects}
     others = [obj for obj in every_object(options.namespace)[1:] if path_of(obj) not in applied]
@@ -162,16 +173,12 @@ async def ours_among(api: Api, objects: list[Json]) -> list[Json]:
     return found
 
 
-async def _prove(proof: Proof, writer: PolicyWriter, say: Say, seconds: float) -> None:
+async def _prove(proof: Proof, say: Say, seconds: float) -> None:
     try:
         await wait(proof.pending, say, seconds)
-        if writer.pending:
-            await writer.write(patient=False)
-            await wait(proof.pending, say, seconds)
     except TimedOut as error:
-        unwritten = [f"{title(obj)} is not updated yet." for obj, _ in writer.pending]
         last = "What was applied stays: run this again, or `trimtab uninstall`."
-        raise UserError("\n".join([str(error), *await proof.causes(), *unwritten, last])) from None
+        raise UserError("\n".join([str(error), *await proof.causes(), last])) from None
     for name, cause in (await proof.broken_policies()).items():
         say(f"Warning: Policy {name} is not in force: {cause}")
     say("Trimtab is working: the API server called it for a server-side dry run.")

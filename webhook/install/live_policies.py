@@ -31,11 +31,13 @@ class _Compiled(NamedTuple):
 
 
 class LivePolicies:
-    def __init__(self, cache: Cache, use: Callable[[list[Policy]], None]) -> None:
+    def __init__(
+        self, cache: Cache, use: Callable[[list[Policy]], None], stopping: Callable[[], bool]
+    ) -> None:
         self.loaded = False
         self.mirror = Mirror(cache.api, POLICIES, self._load)
         self.statuses = Chore("a policy's status", self._report, every=60)
-        self._cache, self._use = cache, use
+        self._cache, self._use, self._stopping = cache, use, stopping
         self._compiled: dict[str, _Compiled] = {}
         cache.on_discovery.append(self.statuses.wake)
 
@@ -55,7 +57,7 @@ class LivePolicies:
 
     async def _report(self) -> bool:
         wrote = False
-        for name in list(self._compiled) if self.mirror.fresh else ():
+        for name in list(self._compiled) if self.mirror.fresh and not self._stopping() else ():
             # An event may have come during the last write.
             if name not in self._compiled:
                 continue

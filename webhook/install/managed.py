@@ -1,5 +1,6 @@
 """What `serve --managed` keeps up by itself: its policies, certificate and registration."""
 
+import gc
 from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
@@ -24,11 +25,14 @@ class Managed:
         options: Options,
         use_engine: Callable[[Engine], None],
         use_certificate: Callable[[bytes, bytes], None],
+        stopping: Callable[[], bool],
     ) -> None:
+        # A replica that is stopping leaves rules and statuses to its successor, which may differ.
+        self._stopping = stopping
         self._cache, self._options, self._use_engine = cache, options, use_engine
         self._engine: Engine | None = None
         self._rules: dict[str, list[Json]] | None = None
-        self._policies = policies = LivePolicies(cache, self._use)
+        self._policies = policies = LivePolicies(cache, self._use, stopping)
         self._registration = registration = Registration(
             cache.api, self._known_rules, use_certificate
         )
@@ -54,6 +58,9 @@ class Managed:
     def _use(self, policies: list[Policy]) -> None:
         self._engine = Engine(policies, self._options)
         self._use_engine(self._engine)
+        # The old engine is a cycle around a megabyte of CEL programs, which the collector cannot
+        # weigh. Left to it, forty edits added 50 MiB.
+        gc.collect()
         self._plan()
 
     def _plan(self) -> None:
@@ -62,4 +69,4 @@ class Managed:
             self._registration.chore.wake()
 
     def _known_rules(self) -> dict[str, list[Json]] | None:
-        return self._rules if self._policies.mirror.fresh else None
+        return self._rules if self._policies.mirror.fresh and not self._stopping() else None

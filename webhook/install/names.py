@@ -5,6 +5,7 @@ from webhook.engine.model import API_VERSION
 NAME = "trimtab"
 DEFAULT_NAMESPACE = "trimtab-system"
 NAME_LABEL = "app.kubernetes.io/name"
+VERSION_LABEL = "app.kubernetes.io/version"
 
 OWN_SECRET = "trimtab-certificates"
 CERT_MANAGER_SECRET = "trimtab-cert-manager"
@@ -14,8 +15,9 @@ ISSUED = "trimtab.dev/issued"
 CREATED = "trimtab.dev/created"
 # On the ClusterRoleBinding, which outlives an emergency stop: the last install's options.
 OPTIONS = "trimtab.dev/options"
-# On a Policy: a label for the built-in ones, and what the installer took as its defaults.
+# A label on a built-in Policy. Its value is the name, so that a renamed copy is the user's own.
 BUILT_IN = "trimtab.dev/built-in"
+# On a Policy: what the installer took as its defaults.
 DEFAULTS = "trimtab.dev/defaults"
 
 # Separate field managers, so that neither takes the other's fields away.

@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from webhook import __version__
 from webhook.engine.model import API_VERSION
 from webhook.engine.paths import Json, get
 from webhook.engine.policy import Policy
-from webhook.install.names import BUILT_IN, DEFAULTS, NAME, NAME_LABEL
+from webhook.install.names import BUILT_IN, DEFAULTS, NAME, NAME_LABEL, VERSION_LABEL
 
 # Flux would otherwise take `${...}` in a message for one of its variables.
 _NO_SUBSTITUTION = {"kustomize.toolkit.fluxcd.io/substitute": "disabled"}
@@ -42,7 +43,7 @@ def policy_object(policy: Policy, built_in: bool) -> Json:
     metadata["annotations"] = metadata.get("annotations", {}) | _NO_SUBSTITUTION
     labels = {k: v for k, v in metadata.pop("labels", {}).items() if k != BUILT_IN}
     if built_in:
-        labels |= {NAME_LABEL: NAME, BUILT_IN: "true"}
+        labels |= {NAME_LABEL: NAME, VERSION_LABEL: __version__, BUILT_IN: policy.name}
     if labels:
         metadata["labels"] = labels
     spec = copy.deepcopy(policy.document["spec"])
@@ -75,7 +76,7 @@ def upgraded(wanted: Wanted, stored: Json | None) -> tuple[Json, list[str]]:
 
 
 def is_built_in(stored: Json) -> bool:
-    return bool(get(stored, ("metadata", "labels", BUILT_IN)) == "true")
+    return bool(get(stored, ("metadata", "labels", BUILT_IN)) == stored["metadata"]["name"])
 
 
 def has_edited_rules(stored: Json) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
-from webhook.cluster.api import JSON_PATCH, Api, ApiError
+from webhook.cluster.api import JSON_PATCH, Api
 from webhook.engine.model import PolicyError
 from webhook.engine.paths import Json
 from webhook.engine.policy import Policy, describe
@@ -53,7 +53,7 @@ class PolicyWriter:
 
     def __init__(self, api: Api, wanted: Sequence[Wanted], stored: dict[str, Json], say: Say):
         self._api, self._say = api, say
-        self.pending: list[tuple[Json, str]] = []
+        self._planned: list[tuple[Json, str]] = []
         self._left: list[str] = []
         self._edited: list[Json] = []
         for each in wanted:
@@ -77,28 +77,20 @@ class PolicyWriter:
                 f"a setting in the cluster does not fit: {describe(error, obj)}\n"
                 "Choose another value with --set. Nothing was changed."
             ) from None
-        self.pending.append((obj, f", keeping your {', '.join(kept)}" if kept else ""))
+        self._planned.append((obj, f", keeping your {', '.join(kept)}" if kept else ""))
         if stored and has_edited_rules(stored) and _replaces(obj["spec"], stored["spec"]):
             self._edited.append(stored)
 
-    async def write(self, patient: bool) -> None:
-        """If `patient`, one that the running server refuses stays pending: it may need the new."""
+    async def write(self) -> None:
         save(self._edited + self._retired, self._say)
-        for line in self._left:
-            self._say(line)
+        for obj, note in self._planned:
+            await self._apply(obj)
+            self._say(f"Applied {title(obj)}{note}")
         for obj in self._retired:
             await delete(self._api, obj)
             self._say(f"Deleted {title(obj)}, which is no longer built in")
-        pending, self.pending = self.pending, []
-        self._left, self._edited, self._retired = [], [], []
-        for obj, note in pending:
-            try:
-                await self._apply(obj)
-                self._say(f"Applied {title(obj)}{note}")
-            except ApiError as error:
-                if not (patient and "denied the request" in str(error)):
-                    raise
-                self.pending.append((obj, note))
+        for line in self._left:
+            self._say(line)
 
     async def _apply(self, obj: Json) -> None:
         params = (await apply(self._api, obj))["spec"].get("params", {})

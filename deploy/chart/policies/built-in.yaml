@@ -10,7 +10,8 @@ items:
       kustomize.toolkit.fluxcd.io/substitute: disabled
     labels:
       app.kubernetes.io/name: trimtab
-      trimtab.dev/built-in: 'true'
+      app.kubernetes.io/version: '0.1.0'
+      trimtab.dev/built-in: cluster-autoscaler
   spec:
     description: Warns about a cluster-autoscaler with the wrong version or AWS region, and about an aws-auth
       ConfigMap that keeps new nodes from joining. Corrects a CA bundle path that the nodes do not have.
@@ -58,7 +59,7 @@ items:
         type(r) == map) ? '''' : ''it is not a list of roles'''
       nodeRoles: |-
         (problem != '' || roles == null ? [] : roles).map(r, {
-          'arn': string(r.?rolearn.or(r.?roleARN).orValue('')),
+          'arn': [?r.?rolearn, ?r.?roleARN].filter(arn, type(arn) == string)[?0].orValue(''),
           'user': type(r.?username.orValue(0)) == string ? r.username : '',
           'lacks': ['system:bootstrappers', 'system:nodes'].filter(g, type(r.?groups.orValue(0)) != list || !(g in r.groups))
         }).filter(r, r.user.startsWith('system:node:') || !('system:nodes' in r.lacks))
@@ -163,7 +164,8 @@ items:
       kustomize.toolkit.fluxcd.io/substitute: disabled
     labels:
       app.kubernetes.io/name: trimtab
-      trimtab.dev/built-in: 'true'
+      app.kubernetes.io/version: '0.1.0'
+      trimtab.dev/built-in: default-cpu-requests
   spec:
     description: Gives containers and native sidecars a CPU request where their Pods would otherwise have
       none. Without one, an HPA on CPU utilization shows <unknown> and never scales.
@@ -251,7 +253,8 @@ items:
       kustomize.toolkit.fluxcd.io/substitute: disabled
     labels:
       app.kubernetes.io/name: trimtab
-      trimtab.dev/built-in: 'true'
+      app.kubernetes.io/version: '0.1.0'
+      trimtab.dev/built-in: default-load-balancer-class
   spec:
     description: Gives a new LoadBalancer Service the configured class, or else the cluster's one default
       Deckhouse MetalLoadBalancerClass. With neither it adds nothing, since most controllers ignore a
@@ -332,7 +335,8 @@ items:
       kustomize.toolkit.fluxcd.io/substitute: disabled
     labels:
       app.kubernetes.io/name: trimtab
-      trimtab.dev/built-in: 'true'
+      app.kubernetes.io/version: '0.1.0'
+      trimtab.dev/built-in: hpa-can-scale
   spec:
     description: 'Warns about an HPA that is accepted and cannot scale: its target is missing or not scalable,
       another HPA has it, its pods lack the request, or no API serves the metric.'
@@ -389,7 +393,7 @@ items:
         served && (group in ['apps', '']
           ? kind in ['deployment.apps', 'statefulset.apps', 'replicaset.apps', 'replicationcontroller.']
           : cluster.scalable(kind))
-      absent: scalable && known.get(kind, request.namespace, ref.name) == null
+      absent: scalable && !known.has(kind, request.namespace, ref.name)
       rivals: |-
         known.where('HorizontalPodAutoscaler', request.namespace, 'spec.scaleTargetRef.name', ref.name) .map(h, h.metadata.name != request.name && kind == groupKind(
           h.spec.scaleTargetRef.?apiVersion.orValue(''), h.spec.scaleTargetRef.kind).lowerAscii(), h.metadata.name)
@@ -488,7 +492,8 @@ items:
       kustomize.toolkit.fluxcd.io/substitute: disabled
     labels:
       app.kubernetes.io/name: trimtab
-      trimtab.dev/built-in: 'true'
+      app.kubernetes.io/version: '0.1.0'
+      trimtab.dev/built-in: hpa-metric-namespace
   spec:
     description: Denies an HPA whose metric refers to another namespace. An HPA reads Object and Pods
       metrics only from its own, so it would show <unknown> and never scale. An External metric can cross
@@ -531,7 +536,7 @@ items:
             .map(m, m.?object.?describedObject.?name.orValue('') == item.name
                     && m.object.describedObject.kind == item.kind,
                  m.object.describedObject.?namespace.orValue(''))[?0].orValue('')
-      absent: spelled in ['', own] && kind != 'namespace.' && known.get(kind, own, item.name) == null
+      absent: spelled in ['', own] && kind != 'namespace.' && !known.has(kind, own, item.name)
       namesakes: cluster.named(kind, item.name).map(o, o.metadata)
       elsewhere: namesakes.filter(o, !(o.?namespace.orValue(own) in params.allowedNamespaces + [own]))
       target: |-
@@ -594,7 +599,8 @@ items:
       kustomize.toolkit.fluxcd.io/substitute: disabled
     labels:
       app.kubernetes.io/name: trimtab
-      trimtab.dev/built-in: 'true'
+      app.kubernetes.io/version: '0.1.0'
+      trimtab.dev/built-in: metrics-server
   spec:
     description: Warns about metrics-server flags that keep it from starting or from reaching kubelets.
       Every HPA on CPU or memory then shows <unknown>.
@@ -643,7 +649,8 @@ items:
       kustomize.toolkit.fluxcd.io/substitute: disabled
     labels:
       app.kubernetes.io/name: trimtab
-      trimtab.dev/built-in: 'true'
+      app.kubernetes.io/version: '0.1.0'
+      trimtab.dev/built-in: topology-key
   spec:
     description: Rewrites deprecated topology keys in pod affinity, anti-affinity and spread constraints,
       and warns about a key that no node has. Such a key leaves pods Pending, or unprotected.

@@ -39,7 +39,15 @@ webhooks:
         port: 443
         path: /{{ $route }}
       {{- end }}
-    {{- if ne $prefix "policies." }}
+    {{- if eq $prefix "policies." }}
+    # An upgrade's built-in policies arrive before its server, and the old one may not know their CEL.
+    matchConditions:
+      - name: not-from-a-new-release
+        expression: >-
+          object.metadata.?labels[?'trimtab.dev/built-in'].orValue('-') != object.metadata.?name.orValue('')
+          || request.operation == 'UPDATE' && object.metadata.labels[?'app.kubernetes.io/version']
+          == oldObject.metadata.?labels[?'app.kubernetes.io/version']
+    {{- else }}
     namespaceSelector:
       matchExpressions:
         - key: kubernetes.io/metadata.name
