@@ -1,0 +1,89 @@
+"""The real command line, and managed servers under the shipped ServiceAccount."""
+
+import base64
+import subprocess
+from contextlib import contextmanager
+
+from dev.binaries import binary
+from dev.processes import free_port, wait_for
+from dev.trimtab import TRIMTAB, Server, isolated_environment
+
+HOME = "trimtab-system"
+CONFIGURATIONS = "/apis/admissionregistration.k8s.io/v1/{}webhookconfigurations/trimtab"
+POLICIES = "/apis/trimtab.dev/v1alpha1/policies"
+SECRET = f"/api/v1/namespaces/{HOME}/secrets/trimtab-certificates"
+
+
+def run(*argv, status=0, cwd=None, env=None):
+    environment = isolated_environment() | (env or {})
+    done = subprocess.run(
+        list(map(str, argv)), capture_output=True, text=True, timeout=200, cwd=cwd, env=environment
+    )
+    assert done.returncode == status, done.stdout + done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+def trimtab(plane, *args, status=0, cwd=None):
+    """Runs in the control plane's folder, where it may save policies."""
+    kubeconfig = f"--kubeconfig={plane.kubeconfig}"
+    return run(*TRIMTAB, *args, kubeconfig, status=status, cwd=cwd or plane.folder)
+
+
+def helm(folder, *args, status=0):
+    homes = {f"HELM_{each}_HOME": str(folder / "helm") for each in ("CACHE", "CONFIG", "DATA")}
+    return run(binary("helm"), *args, status=status, env=homes)
+
+
+def replica(plane, *flags, port=None, namespace=HOME):
+    kubeconfig = plane.service_account_kubeconfig(namespace, "trimtab")
+    own = ["--managed", f"--kubeconfig={kubeconfig}", f"--namespace={namespace}"]
+    return Server(plane.folder, *own, *flags, port=port, own_certificate=True)
+
+
+@contextmanager
+def running(plane, *flags):
+    """An installation that fails closed, so that no test passes by a skipped webhook."""
+    port = free_port()
+    url = f"--url=https://127.0.0.1:{port}"
+    trimtab(plane, "install", url, "--failure-policy=Fail", "--no-wait", *flags)
+    with replica(plane, port=port) as server:
+        wait_until_called(plane)
+        yield server
+
+
+def wait_until_called(plane):
+    spec = {"match": {"kinds": ["Pod"]}, "rules": [{"name": "x", "when": "(", "warn": "x"}]}
+    broken = {"apiVersion": "trimtab.dev/v1alpha1", "kind": "Policy", "spec": spec}
+    broken["metadata"] = {"name": "broken"}
+    wait_for(lambda: plane.request("POST", f"{POLICIES}?dryRun=All", broken)[0] == 403, "a call")
+
+
+def webhooks(plane):
+    found = [plane.request("GET", CONFIGURATIONS.format(k))[1] for k in ("mutating", "validating")]
+    return {h["name"].removesuffix(".trimtab.dev"): h for each in found for h in each["webhooks"]}
+
+
+def sent(plane, webhook):
+    """The operations that a webhook is sent, by resource."""
+    return {r["resources"][0]: r["operations"] for r in webhooks(plane)[webhook].get("rules", [])}
+
+
+def secret_data(plane, path=SECRET):
+    status, secret = plane.request("GET", path)
+    data = secret.get("data", {}) if status == 200 else {}
+    return {key: base64.b64decode(value) for key, value in data.items()}
+
+
+def encoded(data):
+    return {key: base64.b64encode(value).decode() for key, value in data.items()}
+
+
+def leftovers(plane):
+    kinds = (
+        "mutatingwebhookconfigurations,validatingwebhookconfigurations,clusterroles,"
+        "clusterrolebindings,roles,rolebindings,serviceaccounts,secrets,services,deployments,"
+        "poddisruptionbudgets,customresourcedefinitions"
+    )
+    found = plane.get(kinds, "-A", "-l", "app.kubernetes.io/name=trimtab")["items"]
+    return [f"{obj['kind']}/{obj['metadata']['name']}" for obj in found]

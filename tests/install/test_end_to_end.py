@@ -1,0 +1,111 @@
+"""What a user of an installation sees, through kubectl alone. `make kind` runs these too."""
+
+import json
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from dev.controlplane import ControlPlane
+from dev.kind import INSTALLED_IN
+from dev.processes import wait_for
+from tests.install.harness import HOME, running
+from tests.objects import (
+    OLD_ZONE,
+    ZONE,
+    deployment,
+    hpa,
+    make,
+    object_metric,
+    pod_spec_of,
+    policy,
+    service,
+    spread,
+    workload,
+)
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    plane = ControlPlane()
+    if kubeconfig := os.environ.get(INSTALLED_IN):
+        plane.kubeconfig = Path(kubeconfig)  # never started: it only runs kubectl
+        yield plane
+        shutil.rmtree(plane.folder)
+    else:
+        with plane, running(plane):
+            yield plane
+
+
+def new_namespace(cluster):
+    name = f"test-{os.urandom(4).hex()}"
+    cluster.apply(make("v1", "Namespace", name), make("v1", "ServiceAccount", "default", name))
+    return name
+
+
+def dry_run(cluster, obj):
+    return cluster.kubectl("create", "--dry-run=server", "-ojson", "-f-", stdin=obj, check=False)
+
+
+def test_every_built_in_policy_is_ready(cluster):
+    cluster.kubectl("wait", "--for=condition=Ready", "policies.trimtab.dev", "--all")
+    header, *rows = map(str.split, cluster.kubectl("get", "ttp").stdout.splitlines())
+    assert header == ["NAME", "MODE", "KINDS", "READY", "AGE"]
+    assert ["default-cpu-requests", "enforce", "Deployment,StatefulSet", "True"] in [
+        row[:4] for row in rows
+    ]
+
+
+def test_a_deployment_is_given_a_cpu_request_except_in_trimtabs_namespace(cluster):
+    done = dry_run(cluster, deployment(new_namespace(cluster)))
+    container = pod_spec_of(json.loads(done.stdout))["containers"][0]
+    assert container["resources"] == {"requests": {"cpu": "100m"}}
+    assert "default-cpu-requests" in done.stderr
+    own = dry_run(cluster, deployment(HOME))
+    assert pod_spec_of(json.loads(own.stdout))["containers"][0]["resources"] == {}
+
+
+def test_an_hpa_on_another_namespaces_service_is_denied(cluster):
+    here, there = new_namespace(cluster), new_namespace(cluster)
+    cluster.apply(service(there, "broker"))
+    scaler = hpa(here, object_metric("broker"))
+    wait_for(lambda: dry_run(cluster, scaler).returncode, "the denial")
+    assert f'is in namespace "{there}"' in dry_run(cluster, scaler).stderr
+
+
+@pytest.mark.parametrize("kind", ["Job", "Pod"])
+def test_an_immutable_workload_that_was_rewritten_can_be_applied_again(cluster, kind):
+    namespace = new_namespace(cluster)
+    obj = workload(kind, namespace, topologySpreadConstraints=[spread(OLD_ZONE)])
+    cluster.apply(obj)
+    cluster.apply(obj)
+    stored = pod_spec_of(cluster.get(kind, "web", "-n", namespace))
+    assert [each["topologyKey"] for each in stored["topologySpreadConstraints"]] == [ZONE]
+
+
+def test_a_policy_takes_effect_when_created_edited_and_deleted(cluster):
+    config = make("v1", "ConfigMap", "forbidden", new_namespace(cluster))
+    rule = {"when": "request.name == 'forbidden'", "deny": "not ${request.name}"}
+    cluster.apply(policy("no-forbidden", ["ConfigMap"], rule))
+    wait_for(lambda: "no-forbidden: not forbidden" in dry_run(cluster, config).stderr, "a denial")
+
+    cluster.kubectl("patch", "ttp", "no-forbidden", "--type=merge", '-p={"spec":{"mode":"warn"}}')
+    wait_for(lambda: "Warning: no-forbidden" in dry_run(cluster, config).stderr, "a warning")
+
+    cluster.kubectl("delete", "ttp", "no-forbidden")
+    wait_for(lambda: dry_run(cluster, config).stderr == "", "silence")
+
+
+@pytest.mark.parametrize(
+    ("rule", "cause"),
+    [
+        ({"when": "object.", "deny": "x"}, "rule 'rule-0', when"),
+        ({"wen": "false", "deny": "x"}, "did you mean 'when'"),
+    ],
+)
+def test_a_broken_policy_is_refused_with_its_compile_error(cluster, rule, cause):
+    broken = policy("broken", ["Pod"], rule)
+    done = cluster.kubectl("apply", "--validate=false", "-f-", stdin=broken, check=False)
+    assert done.returncode == 1
+    assert cause in done.stderr

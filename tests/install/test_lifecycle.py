@@ -1,0 +1,162 @@
+"""Upgrading and uninstalling, in that order, on one cluster."""
+
+import json
+
+import pytest
+import yaml
+
+from dev.processes import free_port, wait_for
+from dev.trimtab import TRIMTAB, Server, write_certificate
+from tests.install.harness import (
+    HOME,
+    POLICIES,
+    SECRET,
+    leftovers,
+    run,
+    running,
+    secret_data,
+    trimtab,
+    wait_until_called,
+    webhooks,
+)
+from tests.objects import make, policy
+
+
+@pytest.fixture(scope="module")
+def server(plane):
+    with running(plane, "--set=default-load-balancer-class.class=example.com/lb") as started:
+        yield started
+
+
+def spec(plane, name):
+    return plane.request("GET", f"{POLICIES}/{name}")[1]["spec"]
+
+
+def edit(plane, name, **patch):
+    status, answer = plane.request("PATCH", f"{POLICIES}/{name}", patch)
+    assert status == 200, answer
+
+
+def saved(folder):
+    texts = [file.read_text() for file in folder.glob("trimtab-policies-*.yaml")]
+    return {each["metadata"]["name"]: each for text in texts for each in yaml.safe_load_all(text)}
+
+
+def test_an_upgrade_keeps_edits_and_renews_the_rest(plane, server, tmp_path):
+    shipped = spec(plane, "topology-key")
+    edit(plane, "default-cpu-requests", spec={"mode": "audit", "params": {"cpu": "30m"}})
+    edit(plane, "hpa-metric-namespace", spec={"match": {"excludeNamespaces": ["mine"]}})
+    # As an older release left it: another default that nobody edited, and other rules.
+    stored = plane.get("ttp", "topology-key")
+    defaults = json.loads(stored["metadata"]["annotations"]["trimtab.dev/defaults"])
+    defaults["params"]["checkNodes"] = False
+    metadata = {"annotations": {"trimtab.dev/defaults": json.dumps(defaults)}}
+    older = {"params": {"checkNodes": False}, "rules": shipped["rules"][:1]}
+    edit(plane, "topology-key", metadata=metadata, spec=older)
+    retired = policy("retired", ["Service"], {"warn": "x"})
+    retired["metadata"]["labels"] = {"trimtab.dev/built-in": "retired"}
+    plane.apply(retired, retired | {"metadata": retired["metadata"] | {"name": "a-copy"}})
+    issued = secret_data(plane)
+
+    output = trimtab(plane, "install", f"--url={server.url}", cwd=tmp_path).stdout
+
+    assert "Policy default-cpu-requests, keeping your mode, cpu" in output
+    cpu = spec(plane, "default-cpu-requests")
+    assert (cpu["mode"], cpu["params"]["cpu"]) == ("audit", "30m")
+    assert spec(plane, "default-load-balancer-class")["params"]["class"] == "example.com/lb"
+    assert spec(plane, "hpa-metric-namespace")["match"]["excludeNamespaces"] == ["mine"]
+    assert spec(plane, "topology-key") == shipped
+    assert plane.request("GET", f"{POLICIES}/retired")[0] == 404
+    assert set(saved(tmp_path)) == {"topology-key", "retired"}
+    assert spec(plane, "a-copy")["rules"]
+    assert webhooks(plane)["mutate"]["failurePolicy"] == "Fail"
+    assert secret_data(plane) == issued
+
+
+def test_an_old_server_lets_in_a_new_releases_policies_but_no_broken_edit(plane, server):
+    path = f"{POLICIES}/topology-key?dryRun=All"
+    unknown = {"spec": {"variables": {"new": "functionOfTomorrow()"}}}
+    assert plane.request("PATCH", path, unknown)[0] == 403
+    release = {"metadata": {"labels": {"app.kubernetes.io/version": "99.0.0"}}}
+    assert plane.request("PATCH", path, unknown | release)[0] == 200
+
+
+def test_flags_win_over_edits_and_a_replaced_built_in_stays_replaced(plane, server, tmp_path):
+    edit(plane, "topology-key", spec={"mode": "disabled", "params": {"rewrite": {"a": "b"}}})
+    own = policy("metrics-server", ["Service"], {"warn": "my ${request.name}"})
+    (tmp_path / "own.yaml").write_text(json.dumps(own))
+    flags = [f"--url={server.url}", "--no-wait"]
+    sets = ["--set=default-cpu-requests.cpu=100m", "--set=topology-key.rewrite={c: d}"]
+    trimtab(plane, "install", *flags, *sets, "--mode=warn", f"--policies={tmp_path / 'own.yaml'}")
+    cpu, topology = spec(plane, "default-cpu-requests"), spec(plane, "topology-key")
+    assert (cpu["mode"], cpu["params"]["cpu"]) == ("warn", "100m")
+    assert (topology["mode"], topology["params"]["rewrite"]) == ("disabled", {"c": "d"})
+
+    assert "Policy metrics-server is your own" in trimtab(plane, "install", *flags).stdout
+    assert spec(plane, "metrics-server")["rules"] == own["spec"]["rules"]
+    assert spec(plane, "topology-key") == topology
+
+
+def test_a_second_installation_is_refused(plane, server):
+    done = trimtab(plane, "install", f"--url={server.url}", "--namespace=other", status=2)
+    assert f"installed in namespace {HOME}" in done.stderr
+
+
+def test_uninstall_saves_policies_and_a_running_server_recreates_nothing(plane, server, tmp_path):
+    mine = policy("mine", ["Service"], {"warn": "y"}, params={"y": "n", "size": "1e3"})
+    plane.apply(mine)
+    before = leftovers(plane)
+    assert "Would save Policy mine" in trimtab(plane, "uninstall", "--dry-run").stdout
+    assert leftovers(plane) == before
+
+    lines = trimtab(plane, "uninstall", cwd=tmp_path).stdout.splitlines()
+
+    assert [line.split()[1] for line in lines[1:3]] == [
+        "MutatingWebhookConfiguration",
+        "ValidatingWebhookConfiguration",
+    ]
+    assert saved(tmp_path)["mine"]["spec"] == mine["spec"] | {"mode": "enforce"}
+    assert plane.get("namespace", HOME)["metadata"]["deletionTimestamp"]
+    wait_for(lambda: "was deleted" in server.log.read_text(), "the server to notice")
+    assert server.ready()
+    assert leftovers(plane) == []
+    assert "not installed" in trimtab(plane, "uninstall").stdout
+
+
+def test_in_a_shared_namespace_only_trimtabs_objects_are_touched(plane, server, tmp_path):
+    server.process.stop()
+    trimtab(plane, "uninstall")
+    stranger = make("v1", "Service", "trimtab", "shared", spec={"ports": [{"port": 80}]})
+    plane.apply(make("v1", "Namespace", "shared"), stranger)
+    done = trimtab(plane, "install", "--namespace=shared", "--image=x", status=2)
+    assert "Service trimtab exists and is not Trimtab's" in done.stderr
+    assert leftovers(plane) == []
+
+    port = free_port()
+    url = f"--url=https://127.0.0.1:{port}"
+    trimtab(plane, "install", "--namespace=shared", url, "--no-wait")
+    # An administrator's server could recreate anything. This one also has its certificate in files.
+    write_certificate(tmp_path)
+    flags = ["--managed", f"--kubeconfig={plane.kubeconfig}", "--namespace=shared"]
+    with Server(tmp_path, *flags, port=port):
+        wait_until_called(plane)
+    assert "data" not in plane.request("GET", SECRET.replace(HOME, "shared"))[1]
+
+    # Now it is registered, but nothing answers.
+    failed = trimtab(plane, "install", url, "--timeout=0", status=2).stderr
+    assert "waiting for the API server to call the webhook" in failed
+    assert "connection refused" in failed
+    assert f"trimtab serve --managed --host=ADDRESS --namespace=shared --port={port}" in failed
+    assert "ValidatingWebhookConfiguration/trimtab-probe" not in leftovers(plane)
+
+    with Server(tmp_path, *flags, port=port, own_certificate=True) as admin:
+        assert "Namespace shared stays" in trimtab(plane, "uninstall").stdout
+        wait_for(lambda: "was deleted" in admin.log.read_text(), "the server to notice")
+        assert leftovers(plane) == []
+    assert "deletionTimestamp" not in plane.get("namespace", "shared")["metadata"]
+    assert plane.get("service", "trimtab", "-n", "shared")["spec"]["ports"][0]["port"] == 80
+
+
+def test_the_server_imports_nothing_that_only_reports_need():
+    script = "import sys, webhook.cli.serve; print(*sys.modules)"
+    assert not {"jinja2", "rich"} & set(run(TRIMTAB[0], "-c", script).stdout.split())

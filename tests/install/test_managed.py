@@ -1,0 +1,210 @@
+"""One managed server under the shipped ServiceAccount. The last tests stop it."""
+
+import json
+import re
+import signal
+
+import pytest
+
+from dev.processes import wait_for
+from tests.install.harness import (
+    HOME,
+    POLICIES,
+    replica,
+    running,
+    sent,
+    trimtab,
+    wait_until_called,
+    webhooks,
+)
+from tests.objects import OLD_ZONE, deployment, make, pod_spec_of, policy, spread, workload
+
+OWNER = {"apiVersion": "v1", "kind": "Node", "name": "n", "uid": "1", "controller": True}
+
+
+@pytest.fixture(scope="module")
+def server(plane):
+    with running(plane, "--exclude-namespaces=network") as started:
+        yield started
+
+
+def create(plane, obj, dry_run=True):
+    root = "/api" if obj["apiVersion"] == "v1" else "/apis"
+    where = f"{root}/{obj['apiVersion']}/namespaces/{obj['metadata']['namespace']}"
+    return plane.request("POST", f"{where}/{obj['kind'].lower()}s{'?dryRun=All' * dry_run}", obj)
+
+
+def generated_pod(namespace):
+    pod = workload("Pod", namespace)
+    pod["metadata"]["ownerReferences"] = [OWNER]
+    return pod
+
+
+def reviews(server, route):
+    pattern = rf'trimtab_reviews_total{{.*route="{route}".*}} (\S+)'
+    return sum(map(float, re.findall(pattern, server.request("/metrics")[1])))
+
+
+def condition(plane, name):
+    stored = plane.request("GET", f"{POLICIES}/{name}")[1]
+    current = stored.get("status", {}).get("observedGeneration") == stored["metadata"]["generation"]
+    return current and stored["status"]["conditions"][0]
+
+
+def test_install_names_the_context_and_ends_with_proof(plane, server):
+    lines = trimtab(plane, "install", f"--url={server.url}").stdout.splitlines()
+    assert f"context trimtab-local ({plane.url})" in lines[0]
+    assert lines[-1].startswith("Trimtab is working")
+
+
+def test_the_installer_owns_the_webhooks_and_the_server_only_rules_and_bundle(plane, server):
+    stored = plane.get("mutatingwebhookconfiguration", "trimtab", "--show-managed-fields")
+    owned = {each["manager"]: each["fieldsV1"] for each in stored["metadata"]["managedFields"]}
+    assert set(re.findall(r'"f:(\w+)"', json.dumps(owned["trimtab-server"]))) == {
+        "webhooks",
+        "rules",
+        "clientConfig",
+        "caBundle",
+    }
+    assert not re.search("f:rules|f:caBundle", json.dumps(owned["trimtab-install"]))
+
+
+def test_rules_are_those_that_the_built_in_policies_need(plane, server):
+    hooks = webhooks(plane)
+    assert '"*"' not in json.dumps(hooks)
+    assert sent(plane, "authored.mutate") == {
+        kind: ["CREATE", "UPDATE"] for kind in ("pods", "jobs")
+    }
+    assert "replicasets" not in sent(plane, "mutate") | sent(plane, "kube-system.mutate")
+    assert "configmaps" in sent(plane, "kube-system.validate")
+    assert "configmaps" not in sent(plane, "validate")
+    scalers = [rule for rule in hooks["validate"]["rules"] if rule["apiGroups"] == ["autoscaling"]]
+    assert [rule["apiVersions"] for rule in scalers] == [["v2"]]
+
+
+def test_generated_pods_and_updates_of_unpatched_pods_are_not_sent(plane, server, namespace):
+    assert create(plane, workload("Pod", namespace, "bare"), dry_run=False)[0] == 201
+    mutations, validations = reviews(server, "mutate"), reviews(server, "validate")
+    assert mutations > 0
+    assert create(plane, generated_pod(namespace))[0] == 201
+    assert reviews(server, "validate") == validations
+    plane.kubectl("label", "pod", "bare", "-n", namespace, "a=b")
+    assert reviews(server, "mutate") == mutations
+
+
+def test_rules_follow_a_policy_and_a_kind_that_arrives_later(plane, server):
+    plane.apply(policy("later", ["ConfigMap", "Lease", "Widget"], {"warn": "seen"}))
+    wait_for(lambda: "configmaps" in sent(plane, "validate"), "a rule for ConfigMaps")
+    assert "leases" not in json.dumps(webhooks(plane))
+    assert wait_for(lambda: condition(plane, "later"), "status")["message"].endswith(
+        "Lease, Widget"
+    )
+
+    version = {"name": "v1", "served": True, "storage": True}
+    version["schema"] = {"openAPIV3Schema": {"type": "object"}}
+    names = {"kind": "Widget", "plural": "widgets"}
+    spec = {"group": "example.com", "scope": "Namespaced", "names": names, "versions": [version]}
+    crd = "apiextensions.k8s.io/v1", "CustomResourceDefinition", "widgets.example.com"
+    plane.apply(make(*crd, spec=spec))
+    wait_for(lambda: "widgets" in sent(plane, "validate"), "a rule for Widgets")
+
+    plane.kubectl("delete", "ttp", "later")
+    wait_for(lambda: not {"configmaps", "widgets"} & set(sent(plane, "validate")), "rules to go")
+
+
+def test_an_edit_compiles_only_that_policy(plane, server, namespace):
+    edit = {"spec": {"params": {"cpu": "70m"}}}
+    assert plane.request("PATCH", f"{POLICIES}/default-cpu-requests", edit)[0] == 200
+    wait_for(lambda: "70m" in json.dumps(create(plane, deployment(namespace))[1]), "the new value")
+
+    def loads(name):
+        return sum(f"policy {name} is loaded" in event["message"] for event in server.events())
+
+    wait_for(lambda: loads("default-cpu-requests") == 2, "the log")
+    assert loads("topology-key") == 1
+
+
+def test_metrics_and_log_count_a_finding(plane, server, namespace):
+    create(plane, deployment(namespace, "counted"))
+    metrics = server.request("/metrics")[1]
+    assert 'action="mutate",mode="enforce",policy="default-cpu-requests"}' in metrics
+    assert 'trimtab_cache_synced{kind="deployment.apps"} 1.0' in metrics
+    assert "trimtab_certificate_expiry_timestamp_seconds" in metrics
+    lines = wait_for(lambda: [e for e in server.events() if e.get("name") == "counted"], "the log")
+    assert [line["policy"] for line in lines] == ["default-cpu-requests"]
+
+
+def test_the_role_is_enough_and_gives_no_secret_or_workload(plane, server):
+    assert [event for event in server.events() if event["level"] != "info"] == []
+    account = f"--as=system:serviceaccount:{HOME}:trimtab"
+    for asked in (
+        f"list secrets -n {HOME}",
+        f"create secrets -n {HOME}",
+        f"get secrets/other -n {HOME}",
+        "patch deployments -A",
+        "create pods -A",
+        "create mutatingwebhookconfigurations -A",
+        "patch validatingwebhookconfigurations/other -A",
+        "patch policies.trimtab.dev -A",
+    ):
+        answer = plane.kubectl("auth", "can-i", account, *asked.split(), check=False)
+        assert answer.stdout.strip() == "no", asked
+
+
+def test_sigterm_turns_it_unready_while_it_goes_on_answering(plane, server, namespace):
+    server.process.popen.send_signal(signal.SIGTERM)
+    wait_for(lambda: server.request("/readyz")[0] == 503, "it to turn unready")
+    status, patched = create(plane, deployment(namespace))
+    assert status == 201
+    assert pod_spec_of(patched)["containers"][0]["resources"]
+    assert server.process.popen.wait(30) == 0
+
+
+def test_failing_closed_with_no_server_locks_nobody_out(plane, server, namespace):
+    server.process.stop()
+    plane.apply(make("v1", "Namespace", "network"))
+    assert create(plane, deployment(namespace))[0] == 500
+    for spared in ("kube-system", HOME, "network"):
+        assert create(plane, deployment(spared))[0] == 201
+    assert create(plane, generated_pod(namespace))[0] == 201
+    plane.kubectl("patch", "ttp", "metrics-server", "--type=merge", '-p={"spec":{"mode":"audit"}}')
+
+
+def test_a_broken_policy_that_got_in_shows_its_error_and_spares_the_rest(plane, server, namespace):
+    server.process.stop()
+    plane.apply(policy("slipped-in", ["Deployment"], {"when": "object.", "deny": "x"}))
+    with replica(plane, port=server.port):
+        ready = wait_for(lambda: condition(plane, "slipped-in"), "its status")
+        assert (ready["status"], ready["reason"]) == ("False", "Invalid")
+        assert "rule 'rule-0', when" in ready["message"]
+        assert pod_spec_of(create(plane, deployment(namespace))[1])["containers"][0]["resources"]
+
+        plane.apply(policy("slipped-in", ["Deployment"], {"when": "false", "deny": "x"}))
+        assert wait_for(lambda: condition(plane, "slipped-in"), "its status")["status"] == "True"
+
+
+def test_patches_can_move_from_templates_to_pods(plane, server, namespace):
+    server.process.stop()
+    with replica(plane, "--pod-patches=pods", port=server.port):
+        wait_for(lambda: sent(plane, "mutate").get("pods") == ["CREATE"], "a rule for all Pods")
+
+        def resources(obj):
+            return pod_spec_of(create(plane, obj)[1])["containers"][0]["resources"]
+
+        wait_for(lambda: resources(generated_pod(namespace)), "a patched Pod")
+        assert resources(deployment(namespace)) == {}
+        bare = workload("Pod", namespace, topologySpreadConstraints=[spread(OLD_ZONE)])
+        plane.apply(bare)
+        plane.apply(bare)
+
+
+def test_the_emergency_command_holds_until_the_next_install(plane, server, namespace):
+    server.process.stop()
+    kinds = "mutatingwebhookconfiguration,validatingwebhookconfiguration"
+    plane.kubectl("delete", kinds, "trimtab")
+    wait_for(lambda: create(plane, deployment(namespace))[0] == 201, "applies to pass")
+    with replica(plane, port=server.port):
+        assert plane.get(kinds)["items"] == []
+        trimtab(plane, "install", f"--url={server.url}", "--no-wait")
+        wait_until_called(plane)
+        assert webhooks(plane)["mutate"]["failurePolicy"] == "Fail"
