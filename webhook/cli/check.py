@@ -45,7 +45,7 @@ def command(
             report.notes.append(f'Facts are from the inputs and the cluster "{live.api.context}".')
         report.unreadable += [Unreadable(e.file, e.cause, e.line) for e in inputs.errors]
         for manifest, result in judge.results():
-            # A line costs a second parse of its document.
+            # A line in JSON costs a second parse.
             is_listed = result.findings or result.unchecked or result.skipped
             line = manifest.locate(())[1] if is_listed else None
             names = (manifest.object["kind"], manifest.namespace, manifest.display_name)

@@ -51,9 +51,6 @@ def opened(
     if namespace is not None and not _NAMESPACE.fullmatch(namespace):
         raise UserError(f"-n: {namespace!r} is not a namespace's name")
     with ExitStack() as stack:
-        # Nearly all that is read lives to the end, and collecting would walk it again and again.
-        gc.disable()
-        stack.callback(gc.enable)
         cluster, default, served = None, "default", {}
         if use_cluster:
             # Imported late, as the Kubernetes client takes longer to load than most checks do.
@@ -63,6 +60,12 @@ def opened(
             stack.enter_context(cluster)
             default = cluster.api.namespace or default
             served = {kind: each.namespaced for kind, each in cluster.discovery.resources.items()}
+        # Nearly all that survives one collection lives to the end, so it is not walked again.
+        stack.callback(gc.set_threshold, *gc.get_threshold())
+        stack.callback(gc.freeze)
+        gc.set_threshold(0)
         inputs = read_inputs(paths)
         place(inputs, namespace, default, served)
+        gc.freeze()
+        gc.set_threshold(20_000, 10**9)
         yield Opened(inputs, Judge(engine, inputs, version, cluster), cluster)

@@ -66,29 +66,32 @@ class _Output:
     def __init__(self, diff: bool) -> None:
         self._diff = diff
         self.counts: Counter[str] = Counter()
+        # The last file's objects as they now are, so that lines are those the user will find.
+        self._written: dict[Manifest, Manifest] = {}
 
     def fixed(self, fix: Fixed) -> None:
         if fix.text != fix.source.text:
             self.counts["file"] += 1
             if self._diff:
                 self._show(fix)
+            else:
+                self._written = dict(fix.objects)
         for repair in fix.repairs:
             censor = Censor(repair.manifest.object["kind"], repair.result)
             edits = [Edit(each.path, *censor.values(each)) for each in repair.finding.changes]
             lines = [wording.edit_text(each) for each in edits]
             if repair.edit.declined:
                 lines.append(f"Not changed: {repair.edit.declined}.")
-                self._entry("left", repair.manifest, repair.finding, repair.line, lines)
+                self._entry("left", repair.manifest, repair.finding, lines)
             elif self._diff:
                 self.counts["fixed"] += 1
             else:
-                self._entry("fixed", repair.manifest, repair.finding, repair.line, lines)
+                self._entry("fixed", repair.manifest, repair.finding, lines)
 
     def remaining(self, manifest: Manifest, result: Result) -> None:
         censor = Censor(manifest.object["kind"], result)
         for finding in result.denials:
-            line = manifest.locate(finding.path)[1]
-            self._entry("denied", manifest, finding, line, [censor.text(finding.text)])
+            self._entry("denied", manifest, finding, [censor.text(finding.text)])
         self.counts["warning"] += sum(each.effect == "warn" for each in result.findings)
         self.counts["unchecked"] += bool(result.unchecked)
 
@@ -115,9 +118,8 @@ class _Output:
             parts.append(f"`trimtab check` shows {' and '.join(more)}.")
         self._say(" ".join(parts))
 
-    def _entry(
-        self, word: str, manifest: Manifest, finding: Finding, line: int, lines: list[str]
-    ) -> None:
+    def _entry(self, word: str, manifest: Manifest, finding: Finding, lines: list[str]) -> None:
+        line = self._written.get(manifest, manifest).locate(finding.path)[1]
         self.counts[word] += 1
         label = Subject(manifest.object["kind"], manifest.namespace, manifest.display_name).label
         rule = f"{finding.policy}/{finding.rule}"

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path as FilePath
-from typing import Any
+from typing import Any, TypeAlias
 
 from webhook.engine.paths import Path
 from webhook.manifests import json_values, nodes, yaml_values
@@ -15,6 +15,9 @@ from webhook.manifests.source import Fault, FileError, Source, decode, read_sour
 # kubectl cuts a file at these lines before it parses any of it, even inside a quoted string.
 _SEPARATOR = re.compile(r"^---(.*)\n?", re.MULTILINE)
 _SPACE = re.compile(r"\s*")
+
+# A value, where its text starts and ends, and its positions.
+_Found: TypeAlias = tuple[Any, int, int, yaml_values.Loaded | None]
 
 
 @dataclass
@@ -26,29 +29,28 @@ class Document:
     text: str
     start: int
     first_line: int
-    is_json: bool
+    # None for JSON, whose parser tells no positions.
+    yaml: yaml_values.Loaded | None
+
+    @property
+    def is_json(self) -> bool:
+        return self.yaml is None
 
     def line(self, path: Path = ()) -> int:
         """The line of the field, or of the nearest parent that is written."""
-        node, breaks = _layout(self.text, self.is_json)
-        index = node.start
-        for step in path:
-            entry = node.child(step)
-            if entry is None:
-                break
-            index, node = entry[0].start, entry[1]
-        return self.first_line + bisect_left(breaks, index)
+        index = self.yaml.position(path) if self.yaml else tree(self.text, True).position(path)
+        return self.first_line + bisect_left(_breaks(self.text), index)
 
 
-def tree(text: str, is_json: bool) -> nodes.Node:
-    return _layout(text, is_json)[0]
-
-
-# Lines are asked for a document at a time, and trees are too large to keep them all.
+# Callers go through documents one at a time, and these are too large to keep for them all.
 @lru_cache(maxsize=2)
-def _layout(text: str, is_json: bool) -> tuple[nodes.Node, list[int]]:
-    root = nodes.of_json(text) if is_json else nodes.of_yaml(text)
-    return root, [found.start() for found in re.finditer("\n", text)]
+def tree(text: str, is_json: bool) -> nodes.Node:
+    return nodes.of_json(text) if is_json else nodes.of_yaml(text)
+
+
+@lru_cache(maxsize=2)
+def _breaks(text: str) -> list[int]:
+    return [found.start() for found in re.finditer("\n", text)]
 
 
 def read_documents(file: FilePath) -> list[Document]:
@@ -64,19 +66,17 @@ def documents_of(source: Source) -> list[Document]:
     text, documents = source.text, []
     line, counted = 1, 0
     try:
-        for value, start, end, is_json in _values(text):
+        for value, start, end, loaded in _values(text):
             line, counted = line + text.count("\n", counted, start), start
             if value is not None:
-                documents.append(
-                    Document(source.name, value, text[start:end], start, line, is_json)
-                )
+                documents.append(Document(source.name, value, text[start:end], start, line, loaded))
     except Fault as fault:
         line = text.count("\n", 0, min(fault.index, len(text) - 1)) + 1
         raise FileError(source.name, line, str(fault)) from None
     return documents
 
 
-def _values(text: str) -> Iterator[tuple[Any, int, int, bool]]:
+def _values(text: str) -> Iterator[_Found]:
     """What starts with a brace is a run of JSON values, unless the first or second is none."""
     end, count = 0, 0
     while (start := _after_space(text, end)) < len(text) and (count or text[start] == "{"):
@@ -92,23 +92,24 @@ def _values(text: str) -> Iterator[tuple[Any, int, int, bool]]:
                     raise fault from None
                 raise
             return
-        yield value, start, end, True
+        yield value, start, end, None
         count += 1
     if not count:
         yield from _yaml_values(text, 0)
 
 
-def _yaml_values(text: str, start: int) -> Iterator[tuple[Any, int, int, bool]]:
+def _yaml_values(text: str, start: int) -> Iterator[_Found]:
     for separator in (*_SEPARATOR.finditer(text, start), None):
         end = separator.start() if separator else len(text)
         # Files that were joined keep their byte-order marks.
         start += text.startswith("\ufeff", start)
         try:
-            yield yaml_values.load(text[start:end]), start, end, False
+            loaded = yaml_values.load(text[start:end])
         except Fault as fault:
             if text.startswith(("%YAML", "%TAG"), start):
                 raise Fault(start, "kubectl does not take % directives; remove the line") from None
             raise Fault(start + min(fault.index, end - start - 1), str(fault)) from None
+        yield loaded.value, start, end, loaded
         if separator:
             if "\r" in separator[1].rstrip():
                 raise Fault(end, "its lines end in CR alone; save it with LF or CRLF")

@@ -115,7 +115,7 @@ def _verified(
     try:
         for _, step, _ in planned:
             value = _taken(value, step)
-        read = json_values.load(text, 0)[0] if is_json else yaml_values.load(text)
+        read = json_values.load(text, 0)[0] if is_json else yaml_values.load(text).value
     except (Fault, ShapeError):
         return None
     return (text, value) if same(read, value) else None

@@ -21,8 +21,6 @@ class Repair:
     manifest: Manifest
     result: Result
     finding: Finding
-    # In the file as it was.
-    line: int
     edit: Edit
 
 
@@ -31,7 +29,7 @@ class Fixed:
     source: Source
     text: str
     repairs: list[Repair]
-    # Each object as it was read, and from the new text.
+    # Each object as it was read, and from the new text. Empty if the text is the same.
     objects: list[tuple[Manifest, Manifest]]
 
 
@@ -66,9 +64,7 @@ def _repairs(
                 for step in steps_between(manifest.at + each.path, each.before, each.after)
             ]
             edit = Edit(steps, hazard(judge, manifest, finding, stored))
-            repairs.append(
-                Repair(manifest, result, finding, manifest.locate(finding.path)[1], edit)
-            )
+            repairs.append(Repair(manifest, result, finding, edit))
     return repairs
 
 

@@ -130,7 +130,7 @@ class Judge:
         findings = []
         for each in result.findings:
             moved = _moved(each, lambda path: counterpart(path, whole, own))
-            if moved is None or get(own, moved.path) is None:
+            if moved is None:
                 continue
             is_written = bool(moved.changes) and all(get(own, c.path) for c in moved.changes)
             if is_written or (each.policy, each.rule, each.message) not in inherited:

@@ -1,5 +1,5 @@
 """Where each value of a document is written. Only built for a document that has been read
-without fault, and only when a line or an edit is wanted."""
+without fault, and only for an edit or a line in JSON."""
 
 import json
 import re
@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeAlias
 
 from yaml import AliasEvent, MappingEndEvent, MappingStartEvent, ScalarEvent, SequenceEndEvent
 
+from webhook.engine.paths import Path
 from webhook.manifests.scalars import as_key
 from webhook.manifests.source import well_formed
 from webhook.manifests.yaml_values import events, is_merge, scalar
@@ -39,6 +40,15 @@ class Node:
 
     def child(self, step: str | int) -> "tuple[Node, Node] | None":
         return None if self.shape == "scalar" else self.children.get(step)
+
+    def position(self, path: Path) -> int:
+        """Where the field starts, or its nearest parent that is written."""
+        key = node = self
+        for step in path:
+            if (entry := node.child(step)) is None:
+                break
+            key, node = entry
+        return key.start
 
 
 def of_yaml(text: str) -> Node:

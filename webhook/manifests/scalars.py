@@ -17,7 +17,7 @@ def _spellings(value: Any, *words: str) -> dict[str, Any]:
     return {spelt: value for word in words for spelt in (word, word.title(), word.upper())}
 
 
-_WORDS = {
+WORDS = {
     **_spellings(True, "y", "yes", "true", "on"),
     **_spellings(False, "n", "no", "false", "off"),
     **_spellings(None, "", "~", "null"),
@@ -34,8 +34,8 @@ _TAGGED_TYPES = {"bool": (bool,), "int": (int,), "float": (int, float), "null": 
 
 def plain(text: str) -> Any:
     """An unquoted scalar, before `for_json`."""
-    if text in _WORDS:
-        return _WORDS[text]
+    if text in WORDS:
+        return WORDS[text]
     if text[0] not in _NUMBER_STARTS or (text[0] == "." and _STRAY_UNDERSCORE.search(text)):
         return text
     digits = text.replace("_", "")

@@ -53,7 +53,7 @@ class Splicer:
         while True:
             _check_own(parent)
             entry = parent.child(path[depth])
-            if entry is not None and entry not in parent.entries:
+            if entry is not None and parent.shape == "map" and entry not in parent.entries:
                 raise Unsafe("the value comes from a merge key (<<), and others may share it")
             if entry is None or depth == len(path) - 1:
                 break

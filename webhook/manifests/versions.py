@@ -27,12 +27,6 @@ _VERSIONS = {
     "ReplicaSet": ("apps/v1", _APPS),
     "StatefulSet": ("apps/v1", _APPS),
 }
-_POD_AMOUNTS = [
-    parse(f"{owner}resources.{side}[*]")
-    for owner in ("", "containers[*].", "initContainers[*].")
-    for side in ("requests", "limits")
-]
-_HPA_AMOUNTS = [parse(f"spec.metrics[*][*].target.{key}") for key in ("value", "averageValue")]
 _SUFFIXES = dict(enumerate(["n", "u", "m", "", *"kMGTPE"], -3))
 _BACKEND = {"serviceName": ("service", "name"), "servicePort": ("service", "port", "number")}
 
@@ -54,9 +48,9 @@ def current(written: Json) -> tuple[Json, Moves]:
             obj = put(obj, ("spec", "selector"), {"matchLabels": labels} if labels else None)[0]
     kind = key_of(obj["apiVersion"], obj["kind"])
     if kind in WORKLOADS:
-        obj = _with_quantities(obj, WORKLOADS[kind].pod_spec, _POD_AMOUNTS)
+        obj = _with_quantities(obj, _pod_amounts(obj, WORKLOADS[kind].pod_spec))
     elif kind == HPA:
-        obj = _with_quantities(obj, (), _HPA_AMOUNTS)
+        obj = _with_quantities(obj, _hpa_amounts(obj))
     return obj, moves
 
 
@@ -72,23 +66,38 @@ def without_nulls(value: Any) -> Any:
 
 
 def _found(value: Any, pattern: Pattern, at: Path = ()) -> list[tuple[Path, Any]]:
-    """Unlike `walk`, it passes over a part that has the wrong shape and keeps the rest."""
     try:
         return walk(value, pattern, at)
-    except ShapeError:
-        if len(pattern) == 1:
-            return []
-        parents = _found(value, pattern[:1], at)
-        return [each for path, parent in parents for each in _found(parent, pattern[1:], path)]
+    except ShapeError:  # the API server will refuse the object
+        return []
 
 
-def _with_quantities(obj: Json, at: Path, patterns: list[Pattern]) -> Json:
-    root = get(obj, at)
-    for pattern in patterns if type(root) is dict else ():
-        for path, value in _found(root, pattern, at) if pattern[0] in root else ():
-            if type(value) in (int, float):
-                obj = put(obj, path, _quantity(value))[0]
+def _with_quantities(obj: Json, amounts: list[tuple[Path, Any]]) -> Json:
+    for path, value in amounts:
+        if type(value) in (int, float):
+            obj = put(obj, path, _quantity(value))[0]
     return obj
+
+
+def _pod_amounts(obj: Json, at: Path) -> list[tuple[Path, Any]]:
+    spec = get(obj, at)
+    owners = [(at, spec), *_found(spec, ("containers", ...), at)]
+    owners += _found(spec, ("initContainers", ...), at)
+    return [
+        amount
+        for path, owner in owners
+        if type(owner) is dict and "resources" in owner
+        for side in ("requests", "limits")
+        for amount in _found(owner, ("resources", side, ...), path)
+    ]
+
+
+def _hpa_amounts(obj: Json) -> list[tuple[Path, Any]]:
+    return [
+        ((*path, "target", key), get(source, ("target", key)))
+        for path, source in _found(obj, ("spec", "metrics", ..., ...))
+        for key in ("value", "averageValue")
+    ]
 
 
 def _quantity(number: float) -> str:

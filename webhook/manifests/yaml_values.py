@@ -10,6 +10,7 @@ import yaml
 from yaml import AliasEvent, MappingEndEvent, MappingStartEvent, ScalarEvent, SequenceEndEvent
 
 from webhook.engine.limits import MAX_DEPTH
+from webhook.engine.paths import Path, get
 from webhook.manifests import scalars
 from webhook.manifests.source import Fault, well_formed
 
@@ -31,8 +32,25 @@ def events(text: str) -> Any:
     return parser.get_event
 
 
-def load(text: str) -> Any:
-    """None for an empty document. Aliases share their anchor's value. Raises Fault."""
+class Loaded(NamedTuple):
+    # None for an empty document. Aliases share their anchor's value.
+    value: Any
+    start: int
+    # By the id of each map and list, the index in the text of each of its keys or elements.
+    places: dict[int, Any]
+
+    def position(self, path: Path) -> int:
+        value, index = self.value, self.start
+        for step in path:
+            found = get(self.places.get(id(value)), (step,))
+            if found is None:
+                break
+            value, index = value[step], found
+        return index
+
+
+def load(text: str) -> Loaded:
+    """Raises Fault."""
     try:
         return _Builder(text).document()
     except yaml.MarkedYAMLError as error:
@@ -58,6 +76,15 @@ def scalar(event: Any) -> Any:
     return event.value if event.style else scalars.plain(event.value)
 
 
+def _word(event: Any) -> str | None:
+    """The short way for most scalars, which are plainly text."""
+    if type(event) is ScalarEvent and event.tag is None and event.anchor is None:
+        text: str = event.value
+        if text not in scalars.WORDS and text[0] >= "A":
+            return text
+    return None
+
+
 class _Size(NamedTuple):
     values: int
     characters: int
@@ -68,20 +95,22 @@ class _Builder:
     def __init__(self, text: str) -> None:
         self._next = events(text)
         self._anchors: dict[str, Any] = {}
+        self._places: dict[int, Any] = {}
         # Each with its value, so that the id is not used again.
         self._sizes: dict[int, tuple[Any, _Size]] = {}
         self._values_left = min(_MAX_ALIASED_VALUES, _ALIASED_VALUES_PER_CHARACTER * len(text))
         self._characters_left = _MAX_ALIASED_CHARACTERS
 
-    def document(self) -> Any:
+    def document(self) -> Loaded:
         if type(self._next()) is yaml.StreamEndEvent:
-            return None
-        value = self._value(self._next(), 0)
+            return Loaded(None, 0, {})
+        first = self._next()
+        loaded = Loaded(self._value(first, 0), first.start_mark.index, self._places)
         self._next()
         try:
             after = self._next()
             if type(after) is yaml.StreamEndEvent:
-                return value
+                return loaded
             mark = after.start_mark
         except yaml.MarkedYAMLError as error:
             mark = error.problem_mark
@@ -121,18 +150,26 @@ class _Builder:
 
     def _mapping(self, depth: int) -> dict[str, Any]:
         mapping: dict[str, Any] = {}
+        places: dict[str, int] = {}
+        self._places[id(mapping)] = places
         next_event, read = self._next, self._value
         while type(event := next_event()) is not MappingEndEvent:
-            if is_merge(event):
+            key = _word(event)
+            if key is None and is_merge(event):
                 self._merge(mapping, event, depth)
-            else:
-                key = read(event, depth, True)
-                mapping[key] = read(next_event(), depth)
+                continue
+            key = key or read(event, depth, True)
+            places[key] = event.start_mark.index
+            event = next_event()
+            mapping[key] = _word(event) or read(event, depth)
         return mapping
 
     def _list(self, depth: int) -> list[Any]:
-        items = []
+        items: list[Any] = []
+        places: list[int] = []
+        self._places[id(items)] = places
         while type(event := self._next()) is not SequenceEndEvent:
+            places.append(event.start_mark.index)
             items.append(self._value(event, depth))
         return items
 
@@ -144,6 +181,7 @@ class _Builder:
             if type(each) is not dict:
                 raise Fault(key.start_mark.index, "<< takes a map, or a list of maps")
             mapping.update(each)
+            self._places[id(mapping)].update(self._places[id(each)])
 
     def _alias(self, event: Any, depth: int) -> Any:
         index = event.start_mark.index
@@ -174,7 +212,9 @@ class _Builder:
 def _explained(text: str, error: yaml.MarkedYAMLError) -> Fault:
     index = error.problem_mark.index if error.problem_mark else 0
     cause = " ".join(filter(None, (error.problem, error.context)))
-    if text[index : index + 1] == "\t":
+    if "nesting depth" in cause:  # newer libyaml's own limit, met while it looks ahead
+        cause = TOO_DEEP
+    elif text[index : index + 1] == "\t":
         cause = "a tab cannot indent YAML; use spaces"
     # What was never closed is only missed further down.
     elif error.context_mark and ("simple key" in cause or index >= len(text.rstrip())):

@@ -1,0 +1,202 @@
+"""A repository holds bases, patches and several environments, and is not one cluster."""
+
+import pytest
+
+from tests.manifests.samples import REQUEST, WEB, as_yaml, kubectl
+from tests.objects import (
+    OLD_ZONE,
+    ZONE,
+    affinity,
+    container,
+    cpu_metric,
+    deployment,
+    hpa,
+    make,
+    object_metric,
+    service,
+    spread,
+)
+
+CPU = ("mutate", "cpu")
+ELSEWHERE = "object-in-other-namespace"
+SIZED = [container(requests={"cpu": "1"})]
+
+
+def patch_of(**pod_spec):
+    return make("apps/v1", "Deployment", "web", spec={"template": {"spec": pod_spec}})
+
+
+def app(**resources):
+    return patch_of(containers=[{"name": "app", "resources": resources}])
+
+
+def kustomization(repo, folder, *resources, **more):
+    repo.write(f"{folder}/kustomization.yaml", {"resources": resources, **more})
+
+
+def overlay(repo, name, patch, **more):
+    kustomization(repo, "base", "web.yaml")
+    kustomization(repo, name, "../base", patches=[{"path": "patch.yaml"}], **more)
+    return repo.write(f"{name}/patch.yaml", patch)
+
+
+def test_an_object_without_a_namespace_goes_where_kubectl_would_put_it(repo):
+    repo.write("all.yaml", hpa(None, object_metric("broker")), service("queue", "broker"))
+    assert repo.found() == [("deny", ELSEWHERE)]
+    assert repo.found(".", "-n", "queue") == []
+
+
+@pytest.mark.parametrize(
+    "objects",
+    [
+        [hpa("queue", object_metric("broker")), service(None, "broker")],
+        [
+            hpa(None, object_metric("broker")),
+            service("queue", "broker"),
+            deployment("queue", containers=SIZED),
+        ],
+    ],
+)
+def test_a_guessed_namespace_does_not_deny(repo, objects):
+    repo.write("all.yaml", *objects)
+    report = repo.check()
+    assert report["status"] == 0
+    assert any("Pass -n" in each["message"] for each in report["findings"])
+    assert repo.check(".", "-n", "other")["status"] == 1
+    assert repo.found(".", "-n", "queue") == []
+
+
+def test_kustomize_sets_the_namespace(repo):
+    repo.write("base/hpa.yaml", hpa(None, object_metric("queue", "Namespace")))
+    kustomization(repo, "base", "hpa.yaml")
+    assert repo.found() == [("warn", "names-other-namespace")]
+    kustomization(repo, "prod", "../base", namespace="queue")
+    assert repo.found() == []
+    kustomization(repo, "prod", "../base", namespace="shop")
+    assert repo.found() == [("deny", "names-other-namespace")]
+
+
+def test_separate_apps_see_each_other_and_sibling_overlays_do_not(repo):
+    repo.write("base/web.yaml", deployment(None, containers=SIZED))
+    kustomization(repo, "base", "web.yaml")
+    repo.write("prod/own.yaml", hpa(None, object_metric("broker")))
+    repo.write("staging/own.yaml", service(None, "broker"))
+    for name in ("prod", "staging"):
+        kustomization(repo, name, "../base", "own.yaml", namespace=name)
+    assert repo.found() == []
+    repo.write("queue/own.yaml", service(None, "broker"))
+    kustomization(repo, "queue", "own.yaml", namespace="queue")
+    assert repo.found() == [("deny", ELSEWHERE)]
+
+
+def test_each_environment_meets_its_own_copy(repo):
+    opted_out = {"trimtab.dev/skip": "default-cpu-requests"}
+    repo.write("dev/web.yaml", deployment(annotations=opted_out))
+    repo.write("prod/web.yaml", deployment(containers=SIZED))
+    for name in ("dev", "prod"):
+        repo.write(f"{name}/hpa.yaml", hpa("default", cpu_metric(), name=name))
+    findings = repo.check()["findings"]
+    assert [(each["file"], each["rule"]) for each in findings] == [("dev/hpa.yaml", "no-request")]
+
+
+def test_an_hpa_meets_its_target_with_its_overlays_patch(repo):
+    repo.write("base/web.yaml", WEB + REQUEST)
+    metric = cpu_metric()
+    metric["resource"]["name"] = "memory"
+    overlay(repo, "prod", app(requests={"memory": "1Gi"}))
+    kustomization(repo, "prod", "../base", "hpa.yaml", patches=[{"path": "patch.yaml"}])
+    repo.write("prod/hpa.yaml", hpa(None, metric))
+    assert repo.found() == []
+    repo.write("prod/patch.yaml", patch_of(hostPID=True))
+    assert repo.found() == [("warn", "no-request")]
+
+
+def test_a_denial_that_an_overlay_repairs_is_a_warning(repo):
+    repo.write("base/web.yaml", hpa("shop", object_metric("queue", "Namespace")))
+    patch = hpa("shop") | {"spec": {"metrics": [cpu_metric()]}}
+    overlay(repo, "prod", patch)
+    [finding] = repo.check()["findings"]
+    assert finding["action"] == "warn"
+    assert "prod/patch.yaml:1" in finding["message"]
+
+
+@pytest.mark.parametrize("listed", [True, False])
+@pytest.mark.parametrize("paths", [".", "prod"])
+def test_a_patch_gets_no_request_that_would_override_its_base(repo, listed, paths):
+    repo.write("base/web.yaml", deployment(None, containers=SIZED))
+    patch = patch_of(containers=[container(image="example/app:2")])
+    file = overlay(repo, "prod", patch) if listed else repo.write("prod/patch.yaml", patch)
+    assert repo.found(paths) == []
+    repo.run("fix", paths)
+    assert file.read_text() == as_yaml(patch)
+
+
+def test_what_a_patch_itself_brings_is_reported_in_it(repo):
+    repo.write("base/web.yaml", WEB + REQUEST)
+    patch = patch_of(containers=[container("proxy")], affinity=affinity(OLD_ZONE))
+    file = overlay(repo, "prod", patch)
+    findings = repo.check()["findings"]
+    assert [each["file"] for each in findings] == ["prod/patch.yaml"] * 2
+    assert findings[0]["path"] == "/spec/template/spec/containers/0/resources/requests/cpu"
+    assert "this is a patch" in repo.run("fix", ".").stdout
+    assert file.read_text() == as_yaml(patch).replace(OLD_ZONE, ZONE)
+
+
+LIMIT = {"op": "add", "path": "/spec/template/spec/containers/0/resources/limits"}
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        {"path": "patch.yaml"},
+        {"patch": as_yaml(app(limits={"cpu": "50m"}))},
+        {"patch": as_yaml([LIMIT | {"value": {"cpu": "50m"}}]), "target": {"name": "w.*"}},
+    ],
+)
+def test_a_base_gets_no_request_that_an_overlays_limit_would_meet(repo, entry):
+    base = repo.write("base/web.yaml", text := f"{WEB}          resources: {{}}\n")
+    overlay(repo, "small", app(limits={"cpu": "50m"}))
+    kustomization(repo, "small", "../base", patches=[entry])
+    if "path" not in entry:
+        (repo.root / "small/patch.yaml").unlink()
+    assert "the patch at small/" in repo.run("fix", ".").stdout
+    assert base.read_text() == text
+    assert b"cpu: 50m" in kubectl("kustomize", "small").stdout
+
+
+def test_a_base_is_fixed_under_an_overlay_that_sets_its_own_request(repo):
+    base = repo.write("base/web.yaml", WEB)
+    overlay(repo, "small", app(requests={"cpu": "20m"}, limits={"cpu": "50m"}))
+    built = kubectl("kustomize", "small").stdout
+    repo.run("fix", ".")
+    assert base.read_text() == WEB + REQUEST
+    assert b"20m" in built
+    assert kubectl("kustomize", "small").stdout == built
+
+
+def test_a_base_gets_no_request_where_one_overlay_has_a_limit_range(repo):
+    base = repo.write("base/web.yaml", WEB)
+    limits = {"limits": [{"type": "Container", "min": {"cpu": "200m"}}]}
+    repo.write("b/limits.yaml", make("v1", "LimitRange", "limits", spec=limits))
+    kustomization(repo, "base", "web.yaml")
+    kustomization(repo, "a", "../base", namespace="a")
+    kustomization(repo, "b", "../base", "limits.yaml", namespace="b")
+    assert 'namespace "b"' in repo.run("fix", ".").stdout
+    assert base.read_text() == WEB
+
+
+def test_a_key_that_joins_a_patch_to_its_base_is_left(repo):
+    pod_spec = {"topologySpreadConstraints": [spread(OLD_ZONE)]}
+    repo.write("base/web.yaml", deployment(None, containers=SIZED, **pod_spec))
+    overlay(repo, "prod", patch_of(**pod_spec))
+    done = repo.run("fix", ".")
+    assert done.stdout.count("change both by hand") == 2
+    assert "Nothing was changed" in done.stdout
+
+
+def test_kustomizations_that_include_each_other_end(repo):
+    repo.write("a/web.yaml", WEB)
+    kustomization(repo, "top", "../a")
+    kustomization(repo, "a", "web.yaml", "../b", patches=[7, {"patch": "["}, {"path": None}])
+    kustomization(repo, "b", "../a")
+    assert repo.found() == [CPU]
