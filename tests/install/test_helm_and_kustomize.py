@@ -109,6 +109,12 @@ def test_helm_installs_upgrades_and_uninstalls(plane):
         path = "/apis/apps/v1/namespaces/default/deployments?dryRun=All"
         wait_for(lambda: "40m" in json.dumps(plane.request("POST", path, deployment())), "40m")
 
+        # An upgrade also undoes the emergency command.
+        kinds = "mutatingwebhookconfiguration,validatingwebhookconfiguration"
+        plane.kubectl("delete", kinds, "trimtab")
+        helm(plane.folder, *upgrade, values)
+        wait_for(lambda: webhooks(plane)["mutate"].get("rules") == rules, "the rules to be back")
+
         helm(plane.folder, "uninstall", "trimtab", *common)
         assert leftovers(plane) == ["CustomResourceDefinition/policies.trimtab.dev"]
         assert [each["metadata"]["name"] for each in plane.get("ttp")["items"]] == ["mine"]
