@@ -39,8 +39,9 @@ bench: $(READY)  ## Measure speed beside OPA, memory and scale. Needs wrk, and a
 fuzz: $(READY)  ## The fuzz tests with new seeds and many more examples, for ten minutes or so
 	$(BIN)/pytest -n 2 --hypothesis-profile=long --timeout=1200 -k 'test_fuzz or test_properties'
 
-docs: $(READY)  ## Regenerate the policy reference
+docs: $(READY)  ## Regenerate what is made from policies/ and the chart
 	$(BIN)/python -m dev.reference
+	$(BIN)/python -m dev.deploy
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
