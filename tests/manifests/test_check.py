@@ -150,6 +150,8 @@ def test_every_hpa_version_gives_the_same_finding_at_its_own_place(repo):
 def test_a_misshapen_object_is_listed_as_not_checked(repo):
     repo.write("web.yaml", deployment(containers="app"))
     assert "API server refuses" in repo.check()["notChecked"][0]["reason"]
+    repo.write("web.yaml", deployment() | {"apiVersion": "app/v1"})
+    assert repo.check()["notChecked"][0]["reason"] == "no cluster serves Deployment in app/v1"
 
 
 def test_a_folder_skips_and_counts_what_is_no_manifest(repo):
@@ -177,12 +179,16 @@ def test_a_broken_file_is_named_and_the_others_are_checked(repo):
     repo.write("b.yaml", WEB.replace("apiVersion", "apiversion"))
     repo.write("c.yaml", f"{WEB}---\njust text\n")
     repo.write("d.yaml", WEB.replace("name: web ", "name: 2024 "))
+    repo.write("e.yaml", WEB.replace("Deployment", "Deployment."))
+    repo.write("f.yaml", WEB.replace("name: web ", "name: "))
     report = repo.check(".", "absent.yaml")
     assert [(each["source"], each.get("line")) for each in report["unreadable"]] == [
         ("a.yaml", 5),
         ("b.yaml", 2),
         ("c.yaml", 17),
         ("d.yaml", 5),
+        ("e.yaml", 3),
+        ("f.yaml", 4),
         ("absent.yaml", None),
     ]
     assert ([each["file"] for each in report["findings"]], report["status"]) == (["c.yaml"], 2)

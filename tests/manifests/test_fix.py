@@ -70,6 +70,13 @@ def test_an_edit_follows_the_layout_around_it(repo, before, after):
     assert "Nothing to change" in repo.run("fix", file).stdout
 
 
+def test_an_empty_namespace_is_the_default_one(repo):
+    text = WEB.replace("  name: web", '  namespace: ""\n  name: web')
+    file = repo.write("web.yaml", text)
+    assert "Deployment default/web" in repo.run("fix", file).stdout
+    assert file.read_text() == text + REQUEST
+
+
 def test_wide_indentation_is_continued(repo):
     file = repo.write("web.yaml", WEB.replace("  ", "    ").replace("- ", "-   "))
     repo.run("fix", file)

@@ -108,6 +108,7 @@ def test_text_that_kubectl_would_silently_drop_is_an_error():
     [
         (b'{\n "a": 1\n "b": 2\n}', "file:3: invalid JSON: expecting ','"),
         (HEAD.encode("utf-16-le"), "save it as UTF-8"),
+        (f"{HEAD}---\n{HEAD}".replace("\n", "\r").encode(), "CR alone"),
         (HEAD.encode("utf-32"), "save it as UTF-8"),
         (HEAD.encode("utf-16")[:-1], "half a character"),
         (f"%YAML 1.1\n---\n{HEAD}".encode(), "file:1: kubectl does not take % directives"),

@@ -14,6 +14,7 @@ from webhook.manifests.source import Fault, FileError, Source, decode, read_sour
 
 # kubectl cuts a file at these lines before it parses any of it, even inside a quoted string.
 _SEPARATOR = re.compile(r"^---(.*)\n?", re.MULTILINE)
+_CR_ALONE = "its lines end in CR alone; save it with LF or CRLF"
 _SPACE = re.compile(r"\s*")
 
 # A value, where its text starts and ends, and its positions.
@@ -108,11 +109,13 @@ def _yaml_values(text: str, start: int) -> Iterator[_Found]:
         except Fault as fault:
             if text.startswith(("%YAML", "%TAG"), start):
                 raise Fault(start, "kubectl does not take % directives; remove the line") from None
+            if "\r" in text and "\n" not in text:
+                raise Fault(start, _CR_ALONE) from None
             raise Fault(start + min(fault.index, end - start - 1), str(fault)) from None
         yield loaded.value, start, end, loaded
         if separator:
             if "\r" in separator[1].rstrip():
-                raise Fault(end, "its lines end in CR alone; save it with LF or CRLF")
+                raise Fault(end, _CR_ALONE)
             if separator[1].strip()[:1] not in ("", "#"):
                 raise Fault(end, "only a comment may follow --- on its line")
             start = separator.end()

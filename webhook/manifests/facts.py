@@ -181,7 +181,8 @@ class View:
         subject, catalog, found = self._subject, self._facts.catalog, []
         for (namespace, _), copies in sorted(catalog.copies(query).items()):
             # The subject's neighbours are near enough, and spare a look at every other copy.
-            copies = [each for each in copies if each.real_path == subject.real_path] or [
+            near = [each for each in copies if each.folder == subject.folder]
+            copies = [each for each in near if not catalog.are_apart(subject, each, namespace)] or [
                 each for each in copies if not catalog.are_apart(subject, each, namespace)
             ]
             if not copies:

@@ -6,6 +6,7 @@ from typing import TypeAlias
 from msgspec.structs import replace
 
 from webhook.engine.findings import Finding, Result
+from webhook.engine.kinds import SECRET
 from webhook.engine.patch import put
 from webhook.engine.paths import Json, ShapeError, get
 from webhook.errors import UserError
@@ -32,7 +33,10 @@ def hazard(judge: Judge, manifest: Manifest, finding: Finding, stored: Stored | 
     for overlay in judge.overlays.of(manifest):
         if reason := _under_overlay(judge, manifest, finding, overlay):
             return reason
-    return _in_cluster(judge, manifest, finding, stored) if stored else None
+    # Trimtab reads no Secret from a cluster.
+    if stored is None or manifest.kind == SECRET:
+        return None
+    return _in_cluster(judge, manifest, finding, stored)
 
 
 def with_changes(obj: Json, finding: Finding) -> Json:

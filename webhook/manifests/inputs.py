@@ -101,6 +101,8 @@ def _read(inputs: Inputs, source: Source, real_path: str, is_named: bool, is_pat
         raise
     if os.path.basename(real_path) in kustomize.NAMES:
         return "a kustomization"
+    if not documents:
+        return "empty"
     found = [each for document in documents for each in manifests_in(document)]
     manifests = [each for each in found if isinstance(each, Manifest)]
     faults = [each for each in found if isinstance(each, NotAnObject)]
@@ -108,9 +110,10 @@ def _read(inputs: Inputs, source: Source, real_path: str, is_named: bool, is_pat
         inputs.errors += faults
     elif not manifests:
         return _NO_MANIFEST
+    folder, builds = os.path.dirname(real_path), frozenset(inputs.layout.builds.get(real_path, ()))
     for manifest in manifests:
-        manifest.real_path, manifest.is_patch = real_path, is_patch
-        manifest.builds = frozenset(inputs.layout.builds.get(real_path, ()))
+        manifest.real_path, manifest.folder = real_path, folder
+        manifest.builds, manifest.is_patch = builds, is_patch
     inputs.manifests += manifests
     inputs.sources[source.name] = source
     return ""

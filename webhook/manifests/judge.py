@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from webhook.engine.engine import Engine
 from webhook.engine.facts import Facts
 from webhook.engine.findings import Finding, Result, Unchecked
-from webhook.engine.kinds import WORKLOADS
+from webhook.engine.kinds import WORKLOADS, kind_key
 from webhook.engine.paths import Json, Path, get
 from webhook.engine.review import Review
 from webhook.engine.run import is_well_formed
@@ -74,7 +74,12 @@ class Judge:
         workload = WORKLOADS.get(manifest.kind)
         pod_spec = get(review.object, workload.pod_spec) if workload else None
         if not is_well_formed(review.object, workload is not None, pod_spec):
-            unchecked = self._all_unchecked(manifest, _MISSHAPEN)
+            unchecked = self._all_unchecked(manifest.kind, _MISSHAPEN)
+        # A custom resource's group has a dot, so this is a slip and not another kind.
+        name, _, group = manifest.kind.partition(".")
+        if "." not in group and kind_key(name) != manifest.kind:
+            reason = f"no cluster serves {review.object['kind']} in {review.object['apiVersion']}"
+            unchecked += self._all_unchecked(kind_key(name), reason)
         skipped = list(dict.fromkeys(mutated.skipped + result.skipped))
         return Result(mutated.object, [], mutated.findings + findings, unchecked, skipped)
 
@@ -117,7 +122,7 @@ class Judge:
         own, base = patch.object, self.overlays.base_of(patch)
         if base is None:
             findings = [each for each in self.mutate(patch).findings if replaces_only(each)]
-            return Result(own, [], findings, self._all_unchecked(patch, _NO_BASE))
+            return Result(own, [], findings, self._all_unchecked(patch.kind, _NO_BASE))
         whole = patched(base.object, _with_nulls(patch))
         if whole is None:
             return Result(own)
@@ -138,9 +143,9 @@ class Judge:
         unchecked = [each for each in result.unchecked if each not in before.unchecked]
         return Result(own, [], findings, unchecked)
 
-    def _all_unchecked(self, manifest: Manifest, reason: str) -> list[Unchecked]:
+    def _all_unchecked(self, kind: str, reason: str) -> list[Unchecked]:
         """One entry for each policy that could have applied, under its first rule."""
-        plan = self.engine.plan(manifest.kind, "CREATE")
+        plan = self.engine.plan(kind, "CREATE")
         entries: dict[str, Unchecked] = {}
         for policy, matcher, _, groups in (*plan.mutations, *plan.validations):
             if not (matcher.match.images or matcher.match.names):

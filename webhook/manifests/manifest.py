@@ -1,6 +1,7 @@
 """One Kubernetes object in a file."""
 
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import takewhile
@@ -13,6 +14,9 @@ from webhook.manifests.documents import Document
 from webhook.manifests.hpa_versions import Moves
 from webhook.manifests.source import FileError
 from webhook.manifests.versions import current
+
+_KIND = re.compile(r"[A-Za-z][A-Za-z0-9-]*")
+_TEXT_OR_NULL = (str, type(None))
 
 
 @dataclass(eq=False, slots=True)
@@ -28,6 +32,7 @@ class Manifest:
     written_kind: str
     # The file's, with links resolved.
     real_path: str = ""
+    folder: str = ""
     # All that it is applied to, which for a kustomize base can be several. It is judged in the
     # first. Empty for a cluster-scoped object.
     namespaces: tuple[str, ...] = ()
@@ -50,10 +55,6 @@ class Manifest:
     @property
     def namespace(self) -> str:
         return self.namespaces[0] if self.namespaces else ""
-
-    @property
-    def folder(self) -> str:
-        return os.path.dirname(self.real_path)
 
     def review(self, obj: Json | None = None, namespace: str | None = None) -> Review:
         namespace = self.namespace if namespace is None else namespace
@@ -79,7 +80,7 @@ class Manifest:
 
 
 def in_namespace(obj: Json, namespace: str) -> Json:
-    if obj["metadata"].get("namespace", "") == namespace:
+    if obj["metadata"].get("namespace") == (namespace or None):
         return obj
     metadata = obj["metadata"] | {"namespace": namespace}
     if not namespace:
@@ -122,18 +123,21 @@ def _unpacked(document: Document, at: Path, value: Any) -> Iterator[Manifest | N
     elif is_list:
         if value["items"] is not None:
             yield NotAnObject(document, (*at, "items"), "a list's items must be a list", True)
+    elif not _KIND.fullmatch(value["kind"]):
+        cause = "a kind has only letters, digits and dashes"
+        yield NotAnObject(document, (*at, "kind"), cause, bool(metadata))
     elif type(metadata) is not dict:
         yield NotAnObject(document, at, f"this {kind} has no metadata", is_built_in or bool(at))
     elif wrong := [k for k in ("name", "namespace") if type(metadata.get(k)) not in _TEXT_OR_NULL]:
         cause = f"metadata.{wrong[0]} must be text; quote it"
         yield NotAnObject(document, (*at, "metadata", wrong[0]), cause, True)
+    elif not (metadata.get("name") or metadata.get("generateName")):
+        cause = f"this {kind} has no name"
+        yield NotAnObject(document, (*at, "metadata"), cause, is_built_in or bool(at))
     else:
         obj, moves = current(value)
         kinds = (key_of(each["apiVersion"], each["kind"]) for each in (obj, value))
         yield Manifest(document, at, obj, moves, next(kinds), next(kinds))
-
-
-_TEXT_OR_NULL = (str, type(None))
 
 
 def _is_text(value: Any) -> bool:
