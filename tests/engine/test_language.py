@@ -81,7 +81,7 @@ def test_a_failing_rule_is_skipped_whole_and_the_others_apply(rule, reason):
 
 def test_a_rule_that_uses_up_its_time_is_stopped(monkeypatch):
     monkeypatch.setattr("webhook.engine.run.RULE_SECONDS", -1)
-    obj = deployment(containers=[container(f"c{index}") for index in range(9)])
+    obj = deployment(containers=[container(f"c{index}") for index in range(20)])
     result = evaluate([policy("p", ["Deployment"], {"each": CONTAINERS} | DENY, LABEL)], obj)
     assert [finding.action for finding in result.findings] == ["mutate"]
     assert "used up its" in result.unchecked[0].reason

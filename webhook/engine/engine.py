@@ -1,7 +1,7 @@
 """The engine's front door."""
 
-from collections.abc import Iterable
-from functools import lru_cache
+from collections.abc import Callable, Iterable
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from webhook.engine import plans
@@ -40,8 +40,10 @@ class Engine:
             for kind, patterns in policy.lookups.items():
                 fields.setdefault(kind, []).extend(patterns)
         self.needs = Needs(fields)
-        # Bounded, because a request names the kind.
-        self.plan = lru_cache(maxsize=1024)(self._plan)
+        # Bounded, because a request names the kind. It holds no reference to the engine, so that
+        # a replaced engine's programs are freed at once.
+        planner = partial(_plan, list(self.policies.values()), self.options)
+        self.plan: Callable[[str, str], Plan] = lru_cache(maxsize=1024)(planner)
 
     def mutate(self, review: Review, facts: Facts) -> Result:
         return self._run(review, facts, self.plan(review.kind, review.operation).mutations, None)
@@ -52,13 +54,6 @@ class Engine:
     def evaluate(self, review: Review, facts: Facts) -> Result:
         """Both, as the API server would call them: validations see the patched object."""
         return self._run(review, facts, *self.plan(review.kind, review.operation))
-
-    def _plan(self, kind: str, operation: str) -> Plan:
-        policies = self.policies.values()
-        return Plan(
-            plans.mutations(policies, kind, operation, self.options.pod_patches),
-            plans.validations(policies, kind, operation),
-        )
 
     def _run(
         self,
@@ -109,6 +104,13 @@ class Engine:
         pod = Review(POD, namespace, "", {"metadata": metadata, "spec": spec})
         patched: Json = self.mutate(pod, facts).object["spec"]
         return patched
+
+
+def _plan(policies: list[Policy], options: Options, kind: str, operation: str) -> Plan:
+    return Plan(
+        plans.mutations(policies, kind, operation, options.pod_patches),
+        plans.validations(policies, kind, operation),
+    )
 
 
 def _with_managed_fields(obj: Json, original: Json) -> Json:

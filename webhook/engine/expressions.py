@@ -2,25 +2,29 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
 from webhook.engine.cel import CelError, Compiled, Runtime
 from webhook.engine.functions import FUNCTIONS
 from webhook.engine.lookups import LOOKUPS
+from webhook.engine.paths import Step
 from webhook.engine.projection import Projection, project
 from webhook.engine.reads import Reads
 from webhook.engine.syntax import syntax_tree
 
 INPUTS = ("item", "object", "oldObject", "podSpec", "params", "request", "lastApplied", "patched")
+BATCH = "_batch"
 
+# The CEL parser's own limit.
+_MAX_NESTING = 32
 _PLACEHOLDER_PART = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[{}]""")
 
 
 @cache
 def _runtime() -> Runtime:
-    return Runtime(INPUTS, [*FUNCTIONS, *LOOKUPS])
+    return Runtime([*INPUTS, BATCH], [*FUNCTIONS, *LOOKUPS])
 
 
 def _reads(compiled: Compiled) -> Reads:
@@ -31,7 +35,7 @@ class Program:
     def __init__(self, compiled: Compiled) -> None:
         self.compiled = compiled
         reads = _reads(compiled)
-        self._names = [name for name in INPUTS if name in reads.variables]
+        self._names = [name for name in (*INPUTS, BATCH) if name in reads.variables]
         self._projection = Projection({name: reads.tree(name) for name in self._names})
 
     def run(self, inputs: Mapping[str, Any]) -> Any:
@@ -59,41 +63,75 @@ class Scope:
     def __init__(self, params: Mapping[str, Any], variables: Mapping[str, str]) -> None:
         self._params = dict(params)
         self._variables = variables
+        self._names: dict[str, set[Step]] = {}
         self._uses: dict[str, list[str]] = {}
+        self._batches: dict[tuple[str, ...], Program | None] = {}
 
     def check(self, source: str) -> Checked:
-        compiled = _runtime().compile(self._with_variables(source))
+        compiled = _runtime().compile(self._bound(self._needed([source]), source))
         return Checked(compiled, _reads(compiled))
 
     def program(self, source: str) -> Program:
+        return self._program(self._bound(self._needed([source]), source))
+
+    def batch(self, *sources: str) -> Program | None:
+        """Many evaluations in one call, since a call costs more than its work. The input `BATCH`
+        has the items of each source under its index, and the result a list for each source.
+        None if together they pass CEL's limit on nesting."""
+        if sources not in self._batches:
+            try:
+                self._batches[sources] = self._program(self._batch_text(sources))
+            except CelError:
+                self._batches[sources] = None
+        return self._batches[sources]
+
+    def _batch_text(self, sources: Sequence[str]) -> str:
+        needed = self._needed(sources)
+        # A variable that does not depend on the item is shared by all of them.
+        own: set[Step] = {"item"}
+        for name in needed:
+            if own & self._names_in(self._variables[name]):
+                own.add(name)
+        loops = []
+        for index, source in enumerate(sources):
+            body = self._bound([name for name in self._needed([source]) if name in own], source)
+            loops.append(f"{BATCH}['{index}'].map(item,{body})")
+        return self._bound([name for name in needed if name not in own], f"[{','.join(loops)}]")
+
+    def _program(self, text: str) -> Program:
         """Parameters are written into it, so that a call has none to convert."""
-        compiled, reads = self.check(source)
+        reads = _reads(_runtime().compile(text, check=False))
         if "params" in reads.variables:
             literal = _literal(project(self._params, reads.tree("params")))
-            text = f"cel.bind(params,dyn({literal}),{self._with_variables(source)})"
-            compiled = _runtime().compile(text)
-        return Program(compiled)
+            text = f"cel.bind(params,dyn({literal}),{text})"
+        return Program(_runtime().compile(text))
 
-    def _with_variables(self, source: str) -> str:
+    def _bound(self, names: list[str], source: str) -> str:
         """`cel.bind` evaluates a variable at most once, and only if it is used."""
         # Line ends keep a comment in the source from swallowing what follows it.
         text = f"\n{source}\n"
-        for name in reversed(self._needed(source, [], [])):
+        for name in reversed(names):
             text = f"cel.bind({name},dyn(\n{self._variables[name]}\n),{text})"
         return text
 
-    def _needed(self, source: str, ordered: list[str], open_names: list[str]) -> list[str]:
-        """The variables that the source uses, each after those that it uses in turn."""
-        if source not in self._uses:
-            names = _reads(_runtime().compile(source, check=False)).variables
-            self._uses[source] = [name for name in self._variables if name in names]
-        for name in self._uses[source]:
-            if name in open_names:
-                raise CelError(f"variable {name} depends on itself")
-            if name not in ordered:
-                self._needed(self._variables[name], ordered, [*open_names, name])
-                ordered.append(name)
-        return ordered
+    def _names_in(self, source: str) -> set[Step]:
+        if source not in self._names:
+            self._names[source] = _reads(_runtime().compile(source, check=False)).variables
+        return self._names[source]
+
+    def _needed(self, sources: Iterable[str], within: tuple[str, ...] = ()) -> list[str]:
+        """The variables that the sources use, each after those that it uses in turn."""
+        ordered: dict[str, None] = {}
+        for source in sources:
+            for name in filter(self._names_in(source).__contains__, self._variables):
+                if name in within:
+                    raise CelError(f"variable {name} depends on itself")
+                if len(within) > _MAX_NESTING:
+                    raise CelError(f"variables are nested deeper than {_MAX_NESTING} levels")
+                if name not in self._uses:
+                    self._uses[name] = self._needed([self._variables[name]], (*within, name))
+                ordered |= dict.fromkeys([*self._uses[name], name])
+        return list(ordered)
 
 
 def _literal(value: Any) -> str:

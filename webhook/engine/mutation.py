@@ -8,7 +8,6 @@ import msgspec
 from webhook.engine import ledger, reapply
 from webhook.engine.authorship import Authorship
 from webhook.engine.draft import Draft
-from webhook.engine.facts import Unknown
 from webhook.engine.findings import Finding, Mode, Unchecked
 from webhook.engine.functions import as_text
 from webhook.engine.limits import MAX_ANNOTATION_BYTES
@@ -89,7 +88,7 @@ class Mutation:
         trial = None
         for group in stage.groups:
             rule = group.rules[0]
-            if self._frozen and rule.on_pod_spec:
+            if rule.on_pod_spec and (self._frozen or self._lacks_items(rule, trial)):
                 continue
             if (mode == "enforce" and not opted_out) or (rule.spec.upkeep and patched_before):
                 self._draft = self._rule(self._draft, policy, rule, "enforce")
@@ -98,6 +97,14 @@ class Mutation:
         if trial:
             self._draft = self._draft.copy()
             self._draft.findings += trial.findings
+
+    def _lacks_items(self, rule: Rule, trial: Draft | None) -> bool:
+        """A quick way to tell for most pod specs, which have no affinity or constraints."""
+        workload = self._run.workload
+        pod_spec = workload and get((trial or self._draft).object, workload.pod_spec)
+        return type(pod_spec) is not dict or bool(
+            rule.pod_spec_keys and rule.pod_spec_keys.isdisjoint(pod_spec)
+        )
 
     def _rule(self, draft: Draft, policy: Policy, rule: Rule, mode: Mode) -> Draft:
         """The draft after the rule, or as it was if the rule fails on any item."""
@@ -129,20 +136,13 @@ class Mutation:
         rule: Rule,
         mode: Mode,
     ) -> list[Item]:
-        fired = []
-        patched = _patched_paths(draft, policy) if rule.spec.upkeep else ()
-        for path, inputs["item"] in budgeted(items):
-            if patched:
-                depth = len(path)
-                inputs["patched"] = [show(each[depth:]) for each in patched if each[:depth] == path]
-            try:
-                output = self._run.output(rule.program, inputs)
-            except Unknown as unknown:
-                self._run.unchecked(policy, rule, mode, unknown)
-                continue
-            if output is not False:
-                fired.append((path, output))
-        return fired
+        if rule.spec.upkeep:
+            patched = _patched_paths(draft, policy)
+            return self._run.fired(policy, rule, mode, inputs, items, patched)
+        if len(items) > 1 and (outputs := self._run.batch(policy, (rule.source,), inputs, [items])):
+            pairs = zip(items, outputs[0], strict=True)
+            return [(path, output) for (path, _), output in pairs if output is not False]
+        return self._run.fired(policy, rule, mode, inputs, items)
 
     def _edit(
         self, draft: Draft, policy: Policy, rule: Rule, mode: Mode, at: Path, output: list[Any]

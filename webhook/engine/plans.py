@@ -1,13 +1,10 @@
 """Sorts rules ahead of time by kind and operation, so that a review meets only its own."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal, NamedTuple, TypeAlias
 
-from webhook.engine.cel import CelError
-from webhook.engine.expressions import Program
 from webhook.engine.kinds import POD, REPLICA_SET, WORKLOADS
 from webhook.engine.matching import Matcher
 from webhook.engine.paths import Pattern
@@ -32,11 +29,10 @@ class Options:
 
 
 class Group(NamedTuple):
-    """Rules that look at the same items. `fused` gives all their outputs in one call."""
+    """Rules that look at the same items. Mutations are one to a group."""
 
     each: tuple[Pattern, ...]
     rules: list[Rule]
-    fused: Program | None
 
 
 class Stage(NamedTuple):
@@ -46,6 +42,8 @@ class Stage(NamedTuple):
     matcher: Matcher
     skip_generated: bool
     groups: list[Group]
+    # For validations, a `Scope.batch` with a source for each group: the list of its rules' outputs.
+    sources: tuple[str, ...] = ()
 
 
 def mutations(
@@ -62,10 +60,10 @@ def mutations(
             covered = rule.matcher.covers(kind)
             if moves:
                 covered = kind == POD or (covered and pod_patches == "both")
-            if covered and rule.action == "mutate" and _can_fire(rule, operation):
+            if covered and rule.action == "mutate" and operation in rule.operations:
                 rules.append((rule, bool(rule.matcher.match.skip_generated) and not moves))
         for (matcher, skips), same in groupby(rules, lambda pair: (pair[0].matcher, pair[1])):
-            groups = [Group(rule.each, [rule], None) for rule, _ in same]
+            groups = [Group(rule.each, [rule]) for rule, _ in same]
             stages.append(Stage(policy, matcher, skips, groups))
     return stages
 
@@ -76,25 +74,12 @@ def validations(policies: Iterable[Policy], kind: str, operation: str) -> list[S
         rules = [
             rule
             for rule in policy.rules
-            if rule.action != "mutate" and rule.matcher.covers(kind) and _can_fire(rule, operation)
-            if kind in WORKLOADS or not rule.on_pod_spec
+            if rule.action != "mutate" and operation in rule.operations
+            if rule.matcher.covers(kind) and (kind in WORKLOADS or not rule.on_pod_spec)
         ]
         for matcher, same in groupby(rules, lambda rule: rule.matcher):
-            groups = [_fuse(policy, list(alike)) for _, alike in groupby(same, lambda r: r.each)]
-            stages.append(Stage(policy, matcher, bool(matcher.match.skip_generated), groups))
+            groups = [Group(each, list(alike)) for each, alike in groupby(same, lambda r: r.each)]
+            sources = tuple(f"[{','.join(r.source for r in group.rules)}]" for group in groups)
+            skips = bool(matcher.match.skip_generated)
+            stages.append(Stage(policy, matcher, skips, groups, sources))
     return stages
-
-
-def _can_fire(rule: Rule, operation: str) -> bool:
-    """False for a rule that the parameters or the operation switch off."""
-    if operation not in rule.matcher.operations or (rule.spec.upkeep and operation != "UPDATE"):
-        return False
-    return not rule.program.is_false_given({"request": {"operation": operation}})
-
-
-def _fuse(policy: Policy, rules: list[Rule]) -> Group:
-    fused = None
-    if len(rules) > 1:
-        with suppress(CelError):  # together they may pass CEL's limit on nesting
-            fused = policy.scope.program(f"[{','.join(rule.source for rule in rules)}]")
-    return Group(rules[0].each, rules, fused)

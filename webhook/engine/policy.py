@@ -63,7 +63,7 @@ class Policy:
         # Each alone first, so that a fault is blamed on its own variable and not on a user of it.
         for name, source in variables.items():
             with blame("spec", "variables", name):
-                if name in _RESERVED or not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
+                if name in _RESERVED or not re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII):
                     raise ValueError("this cannot be a variable's name")
                 stubs = Scope(self.params, dict.fromkeys(variables, "null"))
                 self._check_reads(("spec", "variables", name), stubs.check(source).reads)

@@ -3,10 +3,11 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 from webhook.engine.cel import CelError
-from webhook.engine.expressions import Checked, Scope, split_message
+from webhook.engine.expressions import Checked, Program, Scope, split_message
 from webhook.engine.findings import Action
 from webhook.engine.functions import as_text
 from webhook.engine.kinds import WORKLOADS
@@ -43,7 +44,7 @@ def _field(text: str) -> Path:
 
 class Rule:
     """`program` gives false where the rule does not fire, and else a list: the values to set,
-    then the values in the message. One call does it all, since a call costs more than its work."""
+    then the values in the message."""
 
     def __init__(self, spec: RuleSpec, matcher: Matcher, scope: Scope, at: Path) -> None:
         self.name = spec.name
@@ -69,6 +70,9 @@ class Rule:
         with blame(*at, "each"):
             self.each = self._patterns()
         self.on_pod_spec = all(pattern[:1] == (POD_SPEC,) for pattern in self.each)
+        # The pod spec's fields that hold all the items, if the paths name them.
+        seconds = [pattern[1] if len(pattern) > 1 else ... for pattern in self.each]
+        self.pod_spec_keys = set() if ... in seconds else set(seconds)
         when = cel_source(spec.when)
         if not self._compile(when, "when").compiled.returns("bool"):
             raise PolicyError((*at, "when"), "it must be true or false")
@@ -85,8 +89,20 @@ class Rule:
         values = "".join(f"\n{source}\n," for source in sources + placeholders).rstrip(",")
         self.source = f"(\n{when}\n) ? dyn([{values}]) : dyn(false)"
         with blame(*at):
-            self.program = scope.program(self.source)
+            # The program is not kept: most rules only ever run in a batch.
+            is_false = scope.program(self.source).is_false_given
+        # Without those for which the parameters or the operation switch the rule off.
+        self.operations = [
+            operation
+            for operation in matcher.operations
+            if operation == "UPDATE" or not spec.upkeep
+            if not is_false({"request": {"operation": operation}})
+        ]
         self.feeds_itself = any(map(self._reads_own_edit, self.parts[1 : 1 + self._values]))
+
+    @cached_property
+    def program(self) -> Program:
+        return self._scope.program(self.source)
 
     def edits(self, output: list[Any]) -> list[tuple[Path, Any]]:
         """Each field with its new value, None to remove it. A `set` to null is left out."""

@@ -2,13 +2,13 @@
 expressions see, and running a rule over its items."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from types import NoneType
 from typing import Any, get_args
 
 from webhook.engine.authorship import Authorship, last_applied
 from webhook.engine.cel import CelError
-from webhook.engine.expressions import Program
+from webhook.engine.expressions import BATCH
 from webhook.engine.facts import NAME, Query, Unknown
 from webhook.engine.findings import Mode, Result, Unchecked
 from webhook.engine.kinds import NAMESPACE, WORKLOADS
@@ -16,7 +16,7 @@ from webhook.engine.limits import RULE_SECONDS
 from webhook.engine.lookups import Asker
 from webhook.engine.matching import is_generated, selects
 from webhook.engine.patch import without_managed_fields
-from webhook.engine.paths import Json, Path, Pattern, get, walk
+from webhook.engine.paths import Json, Path, Pattern, get, show, walk
 from webhook.engine.plans import Options, Stage
 from webhook.engine.policy import Policy
 from webhook.engine.review import Review
@@ -27,6 +27,7 @@ SKIP_ANNOTATION = "trimtab.dev/skip"
 SYSTEM_NAMESPACE = "kube-system"
 
 _MODES = get_args(Mode)
+_MAX_BATCH = 16
 
 Item = tuple[Path, Any]
 
@@ -144,12 +145,43 @@ class Run:
                 items += walk(inputs[POD_SPEC], pattern[1:], self.workload.pod_spec)
         return items
 
-    def output(self, program: Program, inputs: Inputs) -> Any:
-        """Raises Unknown, or RuleError."""
+    def batch(
+        self, policy: Policy, sources: tuple[str, ...], inputs: Inputs, items: list[list[Item]]
+    ) -> Any:
+        """Each source's output for each of its items. None if they must run one at a time: where
+        there are enough to need the clock, or to find out which of them has no answer."""
+        if sum(map(len, items)) > _MAX_BATCH or not (program := policy.scope.batch(*sources)):
+            return None
+        inputs[BATCH] = {str(i): [item for _, item in some] for i, some in enumerate(items)}
         try:
             return program.run(inputs)
-        except CelError as error:
-            raise self.asker.unknown_behind(error) or RuleError(str(error)) from None
+        except CelError:
+            return None
+
+    def fired(
+        self,
+        policy: Policy,
+        rule: Rule,
+        mode: Mode,
+        inputs: Inputs,
+        items: list[Item],
+        patched: Sequence[Path] = (),
+    ) -> list[Item]:
+        """Runs a rule on one item at a time, and gives the path and output where it fires.
+        Raises RuleError."""
+        fired = []
+        for path, inputs["item"] in budgeted(items):
+            if patched:
+                depth = len(path)
+                inputs["patched"] = [show(each[depth:]) for each in patched if each[:depth] == path]
+            try:
+                if (output := rule.program.run(inputs)) is not False:
+                    fired.append((path, output))
+            except CelError as error:
+                if (unknown := self.asker.unknown_behind(error)) is None:
+                    raise RuleError(str(error)) from None
+                self.unchecked(policy, rule, mode, unknown)
+        return fired
 
     def unchecked(self, policy: Policy, rule: Rule | None, mode: Mode, why: Exception) -> None:
         name = rule.name if rule else "mode"
@@ -196,7 +228,7 @@ def is_well_formed(obj: Json, is_workload: bool, pod_spec: Any) -> bool:
 
 def budgeted(items: list[Item]) -> Iterator[Item] | list[Item]:
     """Raises RuleError once a rule has had its time. A few items are not worth the clock."""
-    return items if len(items) <= 4 else _until_spent(items)
+    return items if len(items) <= _MAX_BATCH else _until_spent(items)
 
 
 def _until_spent(items: list[Item]) -> Iterator[Item]:

@@ -5,14 +5,12 @@ from typing import Any
 
 import msgspec
 
-from webhook.engine.cel import CelError
-from webhook.engine.facts import Unknown
 from webhook.engine.findings import Finding, Mode
 from webhook.engine.paths import Json, ShapeError
-from webhook.engine.plans import Group, Stage
+from webhook.engine.plans import Stage
 from webhook.engine.policy import Policy
 from webhook.engine.rules import Rule
-from webhook.engine.run import Inputs, Item, RuleError, Run, budgeted
+from webhook.engine.run import Inputs, Item, RuleError, Run
 
 
 def validate(run: Run, stages: list[Stage], obj: Json) -> None:
@@ -22,55 +20,47 @@ def validate(run: Run, stages: list[Stage], obj: Json) -> None:
         mode = run.mode(stage)
         if mode is None or run.opted_out(stage.policy):
             continue
-        for group in stage.groups:
-            reads.clear()
-            findings = _group(run, stage.policy, group, mode, inputs)
-            if any(finding.action == "deny" for finding in findings):
-                if run.old is not None:
-                    findings = _only_new_denials(run, stage, group, findings, run.old)
-                if any(finding.effect == "deny" for finding in findings):
-                    run.result.reads += reads
-            run.result.findings += findings
-    if run.review.namespace and run.result.findings and run.result.denials:
-        run.result.reads.append(run.namespace_query)
+        reads.clear()
+        findings = _stage(run, stage, mode, inputs)
+        if not findings:
+            continue
+        if run.old is not None and any(finding.action == "deny" for finding in findings):
+            findings = _only_new_denials(run, stage, findings, run.old)
+        if any(finding.effect == "deny" for finding in findings):
+            run.result.reads += [*reads, run.namespace_query] if run.review.namespace else reads
+        run.result.findings += findings
 
 
-def _group(run: Run, policy: Policy, group: Group, mode: Mode, inputs: Inputs) -> list[Finding]:
-    try:
-        items = run.items(inputs, group.each)
-    except ShapeError as error:
-        for rule in group.rules:
-            run.unchecked(policy, rule, mode, error)
-        return []
-    if group.fused is not None:
+def _stage(run: Run, stage: Stage, mode: Mode, inputs: Inputs) -> list[Finding]:
+    policy = stage.policy
+    items: list[list[Item]] = []
+    for group in stage.groups:
         try:
-            findings = []
-            for path, inputs["item"] in budgeted(items):
-                for rule, output in zip(group.rules, group.fused.run(inputs), strict=True):
-                    if output is not False:
-                        findings.append(_finding(policy, rule, mode, (path, output)))
-            return findings
-        except (CelError, RuleError):
-            pass  # one at a time, the rules that can answer still do
-    return [each for rule in group.rules for each in _rule(run, policy, rule, mode, inputs, items)]
-
-
-def _rule(
-    run: Run, policy: Policy, rule: Rule, mode: Mode, inputs: Inputs, items: list[Item]
-) -> list[Finding]:
-    findings = []
-    try:
-        for path, inputs["item"] in budgeted(items):
-            try:
-                output = run.output(rule.program, inputs)
-            except Unknown as unknown:
-                run.unchecked(policy, rule, mode, unknown)
-                continue
-            if output is not False:
-                findings.append(_finding(policy, rule, mode, (path, output)))
-    except RuleError as error:
-        run.unchecked(policy, rule, mode, error)
+            items.append(run.items(inputs, group.each))
+        except ShapeError as error:
+            items.append([])
+            for rule in group.rules:
+                run.unchecked(policy, rule, mode, error)
+    if not any(items):
         return []
+    findings = []
+    if batch := run.batch(policy, stage.sources, inputs, items):
+        for group, some, rows in zip(stage.groups, items, batch, strict=True):
+            if any(row.count(False) < len(row) for row in rows):
+                findings += [
+                    _finding(policy, rule, mode, (path, row[index]))
+                    for index, rule in enumerate(group.rules)
+                    for (path, _), row in zip(some, rows, strict=True)
+                    if row[index] is not False
+                ]
+        return findings
+    for group, some in zip(stage.groups, items, strict=True):
+        for rule in group.rules:
+            try:
+                fired = run.fired(policy, rule, mode, inputs, some)
+                findings += [_finding(policy, rule, mode, each) for each in fired]
+            except RuleError as error:
+                run.unchecked(policy, rule, mode, error)
     return findings
 
 
@@ -78,16 +68,14 @@ def _finding(policy: Policy, rule: Rule, mode: Mode, fired: tuple[Any, list[Any]
     return Finding(policy.name, rule.name, rule.action, mode, fired[0], rule.message(fired[1]))
 
 
-def _only_new_denials(
-    run: Run, stage: Stage, group: Group, findings: list[Finding], old: Json
-) -> list[Finding]:
+def _only_new_denials(run: Run, stage: Stage, findings: list[Finding], old: Json) -> list[Finding]:
     """An update is denied only for what it introduces, or nobody could edit the object at all.
     A violation is the same one if the stored object gives the same rule and message."""
     inputs = run.inputs(old)
     known = len(run.result.unchecked)
     before: Counter[tuple[str, str]] = Counter()
     if run.matched_before(stage, old):
-        found = _group(run, stage.policy, group, findings[0].mode, inputs)
+        found = _stage(run, stage, findings[0].mode, inputs)
         before.update((each.rule, each.message) for each in found)
     doubts = run.result.unchecked[known:]
     # That a rule fails on the stored object says nothing about this request.

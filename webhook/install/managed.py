@@ -1,6 +1,5 @@
 """What `serve --managed` keeps up by itself: its policies, certificate and registration."""
 
-import gc
 from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
@@ -58,9 +57,6 @@ class Managed:
     def _use(self, policies: list[Policy]) -> None:
         self._engine = Engine(policies, self._options)
         self._use_engine(self._engine)
-        # The old engine is a cycle around a megabyte of CEL programs, which the collector cannot
-        # weigh. Left to it, forty edits added 50 MiB.
-        gc.collect()
         self._plan()
 
     def _plan(self) -> None:
