@@ -15,6 +15,7 @@ NAMESPACES = 20
 ZONE = "topology.kubernetes.io/zone"
 OLD_ZONE = "failure-domain.beta.kubernetes.io/zone"
 
+_LINKS = ("owner", "runbook", "charts", "alerts", "source", "build", "slo", "cost", "docs", "chat")
 _PATHS = {
     "Namespace": "/api/v1/namespaces",
     "Node": "/api/v1/nodes",
@@ -69,6 +70,8 @@ def deployment(name: str, within: str, variant: int | None = None) -> Json:
             "ports": [{"name": "http", "containerPort": 8080}],
             "env": [{"name": "LOG_LEVEL", "value": "info"}, {"name": "SERVICE", "value": name}],
             "readinessProbe": {"httpGet": {"path": "/ready", "port": "http"}},
+            "livenessProbe": {"httpGet": {"path": "/live", "port": "http"}},
+            "securityContext": {"runAsNonRoot": True, "readOnlyRootFilesystem": True},
             "resources": {"requests": requests, "limits": {"memory": "256Mi"}},
         }
     ]
@@ -111,7 +114,7 @@ def hpa(name: str, within: str, target: str, described: str | None = None) -> Js
     # What charts and GitOps tools add. It brings the review to the size of a Deployment's.
     obj["metadata"]["annotations"] = {
         f"platform.example.com/{key}": f"https://portal.example.com/teams/shop/{key}/{name}"
-        for key in ("owner", "runbook", "dashboard", "alerts", "source", "pipeline", "slo", "cost")
+        for key in _LINKS
     }
     return obj
 

@@ -29,6 +29,15 @@ def test_mutations_see_each_other_and_validations_see_the_last():
     ]
 
 
+def test_a_rule_sees_a_part_of_the_pod_spec_that_an_earlier_one_added():
+    rules = [
+        {"each": "podSpec", "set": {"tolerations": "[{'key': 'a'}]"}},
+        {"each": "podSpec.tolerations[*]", "set": {"operator": "'Exists'"}},
+    ]
+    result = evaluate([policy("p", ["Deployment"], *rules)], deployment())
+    assert pod_spec_of(result.object)["tolerations"] == [{"key": "a", "operator": "Exists"}]
+
+
 def test_every_item_is_reported_with_its_path():
     rule = {
         "each": CONTAINERS,

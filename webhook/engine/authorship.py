@@ -4,6 +4,7 @@ Client-side apply stores the manifest in an annotation. Server-side apply lists 
 `managedFields`, which the API server updates before it calls a webhook. Other writes show neither.
 """
 
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -29,6 +30,9 @@ def last_applied(obj: Json) -> Json:
 
 def _managers(obj: Json) -> list[Json]:
     managers = get(obj, ("metadata", "managedFields"))
+    if isinstance(managers, msgspec.Raw):  # the server leaves them undecoded
+        with suppress(msgspec.DecodeError, UnicodeError):
+            managers = msgspec.json.decode(managers)
     return [each for each in managers if type(each) is dict] if type(managers) is list else []
 
 

@@ -13,7 +13,7 @@ from webhook.engine.functions import as_text
 from webhook.engine.limits import MAX_ANNOTATION_BYTES
 from webhook.engine.matching import is_generated
 from webhook.engine.patch import Change, put
-from webhook.engine.paths import Json, Path, ShapeError, get, show
+from webhook.engine.paths import Json, Path, ShapeError, Step, get, show
 from webhook.engine.plans import Stage
 from webhook.engine.policy import Policy
 from webhook.engine.rules import Rule
@@ -33,6 +33,8 @@ class Mutation:
         self._stored: list[ledger.Entry] = []
         # Whether an entry may be about a value that is no longer there.
         self._may_be_stale = False
+        # The fields that the pod spec may have, by now. `...` is for rules that name none.
+        self._pod_spec_keys: set[Step] = {..., *(run.pod_spec or ())} if run.workload else set()
         # The part of the object that this request must leave as it is.
         self._frozen: Path | None = None
 
@@ -88,7 +90,8 @@ class Mutation:
         trial = None
         for group in stage.groups:
             rule = group.rules[0]
-            if rule.on_pod_spec and (self._frozen or self._lacks_items(rule, trial)):
+            # Most pod specs have no affinity or constraints, which is quick to see.
+            if rule.on_pod_spec and (self._frozen or not self._pod_spec_keys & rule.pod_spec_keys):
                 continue
             if (mode == "enforce" and not opted_out) or (rule.spec.upkeep and patched_before):
                 self._draft = self._rule(self._draft, policy, rule, "enforce")
@@ -97,14 +100,6 @@ class Mutation:
         if trial:
             self._draft = self._draft.copy()
             self._draft.findings += trial.findings
-
-    def _lacks_items(self, rule: Rule, trial: Draft | None) -> bool:
-        """A quick way to tell for most pod specs, which have no affinity or constraints."""
-        workload = self._run.workload
-        pod_spec = workload and get((trial or self._draft).object, workload.pod_spec)
-        return type(pod_spec) is not dict or bool(
-            rule.pod_spec_keys and rule.pod_spec_keys.isdisjoint(pod_spec)
-        )
 
     def _rule(self, draft: Draft, policy: Policy, rule: Rule, mode: Mode) -> Draft:
         """The draft after the rule, or as it was if the rule fails on any item."""
@@ -120,6 +115,10 @@ class Mutation:
                 fired.sort(key=lambda each: [(type(s) is str, s) for s in each[0]], reverse=True)
             for path, output in budgeted(fired):
                 self._edit(after, policy, rule, mode, path, output)
+            # Where its items lie below those fields, a rule cannot have added one.
+            if self._run.workload and (not rule.on_pod_spec or ... in rule.pod_spec_keys):
+                pod_spec = get(after.object, self._run.workload.pod_spec)
+                self._pod_spec_keys.update(pod_spec if type(pod_spec) is dict else ())
             if rule.feeds_itself:
                 self._check_settles(after, [path for path, _ in fired], policy, rule, mode)
             return after

@@ -70,9 +70,8 @@ class Rule:
         with blame(*at, "each"):
             self.each = self._patterns()
         self.on_pod_spec = all(pattern[:1] == (POD_SPEC,) for pattern in self.each)
-        # The pod spec's fields that hold all the items, if the paths name them.
-        seconds = [pattern[1] if len(pattern) > 1 else ... for pattern in self.each]
-        self.pod_spec_keys = set() if ... in seconds else set(seconds)
+        # The pod spec's fields that hold the items, or `...` for any.
+        self.pod_spec_keys = {pattern[1] if len(pattern) > 1 else ... for pattern in self.each}
         when = cel_source(spec.when)
         if not self._compile(when, "when").compiled.returns("bool"):
             raise PolicyError((*at, "when"), "it must be true or false")

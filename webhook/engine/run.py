@@ -3,6 +3,7 @@ expressions see, and running a rule over its items."""
 
 import time
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from types import NoneType
 from typing import Any, get_args
 
@@ -32,6 +33,7 @@ _MAX_BATCH = 16
 Item = tuple[Path, Any]
 
 
+@lru_cache(maxsize=1024)
 def namespace_query(namespace: str) -> Query:
     return Query("objects", NAMESPACE, "", NAME, namespace)
 
@@ -131,7 +133,9 @@ class Run:
         return True
 
     def inputs(self, obj: Json) -> Inputs:
-        pod_spec = get(obj, self.workload.pod_spec) if self.workload else None
+        pod_spec = self.pod_spec
+        if self.workload and obj is not self.object:
+            pod_spec = get(obj, self.workload.pod_spec)
         inputs = Inputs(object=obj, oldObject=self.old, podSpec=pod_spec, patched=[])
         inputs.run = self
         return inputs

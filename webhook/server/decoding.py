@@ -1,8 +1,9 @@
 """AdmissionReview in."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeAlias
 
 import msgspec
+from msgspec import Raw
 
 from webhook.engine.limits import MAX_DEPTH
 from webhook.engine.nesting import measure
@@ -12,6 +13,9 @@ from webhook.server.refusal import Refusal
 
 # The review and its request lie around the object.
 _ENVELOPE_LEVELS = 2
+
+# An object's fields are decoded one by one, by `_fill`. What is no object is let through.
+_Object: TypeAlias = dict[str, Raw] | list[Raw] | str | float | bool | None
 
 
 class _Kind(msgspec.Struct):
@@ -33,8 +37,8 @@ class Request(msgspec.Struct, rename="camel"):
     sub_resource: str | None = None
     dry_run: bool | None = None
     user_info: _User | None = None
-    object: Any = None
-    old_object: Any = None
+    object: _Object = None
+    old_object: _Object = None
 
 
 class _AdmissionReview(msgspec.Struct, rename="camel"):
@@ -44,25 +48,40 @@ class _AdmissionReview(msgspec.Struct, rename="camel"):
 
 
 _decoder = msgspec.json.Decoder(_AdmissionReview)
+_decode_fields = msgspec.json.Decoder(_Object).decode
+_decode = msgspec.json.Decoder().decode
 
 
 def decode(body: bytes) -> Request:
     if excess := measure(body, MAX_DEPTH, _ENVELOPE_LEVELS):
         raise Refusal(413 if "values" in excess else 400, f"cannot take this review: {excess}")
     try:
-        return _decoder.decode(body).request
+        request = _decoder.decode(body).request
+        _fill(request.object)
+        _fill(request.old_object)
+        return request
     except msgspec.ValidationError as error:
         raise Refusal(400, f"not an admission.k8s.io/v1 AdmissionReview: {error}") from None
     except (msgspec.DecodeError, UnicodeError) as error:
         raise Refusal(400, f"the body is not JSON: {error}") from None
 
 
+def _fill(obj: Any) -> None:
+    """Decodes all but managedFields: half of a typical object, and seldom read."""
+    for key, raw in obj.items() if type(obj) is dict else ():
+        if key == "metadata" and type(fields := _decode_fields(raw)) is dict:
+            obj[key] = {k: v if k == "managedFields" else _decode(v) for k, v in fields.items()}
+        else:
+            obj[key] = _decode(raw)
+
+
 def review_of(request: Request) -> Review | None:
     """None where there is nothing for a policy to judge."""
     obj, updating = request.object, request.operation == "UPDATE"
+    old = request.old_object if updating and type(request.old_object) is dict else None
     if type(obj) is not dict or request.sub_resource:
         return None
-    if not (type(request.old_object) is dict if updating else request.operation == "CREATE"):
+    if old is None and request.operation != "CREATE":
         return None
     user = request.user_info or _User()
     return Review(
@@ -70,6 +89,6 @@ def review_of(request: Request) -> Review | None:
         request.namespace or str(get(obj, ("metadata", "namespace")) or ""),
         request.name or str(get(obj, ("metadata", "name")) or ""),
         obj,
-        request.old_object if updating else None,
+        old,
         {"username": user.username, "groups": user.groups or []},
     )

@@ -1,10 +1,17 @@
 """Prometheus metrics. No label takes its value from a request."""
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Iterator
+from itertools import accumulate
 
-from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
+from prometheus_client.core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    HistogramMetricFamily,
+    Metric,
+)
 from prometheus_client.registry import Collector
 
 from webhook.engine.findings import Result
@@ -12,7 +19,7 @@ from webhook.engine.findings import Result
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 ROUTES = ("mutate", "validate")
 
-_BUCKETS = (0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 2.5)
+_BUCKETS = (0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1.0, 2.5)
 
 
 class Metrics(Collector):
@@ -35,18 +42,13 @@ class Metrics(Collector):
         self._registry = CollectorRegistry()
         self._registry.register(self)
         ProcessCollector(registry=self._registry)
-        seconds = Histogram(
-            "trimtab_review_duration_seconds",
-            "Time from a review's headers to its answer.",
-            ["route"],
-            buckets=_BUCKETS,
-            registry=self._registry,
-        )
-        self._seconds = {route: seconds.labels(route) for route in ROUTES}
+        self._buckets = {route: [0] * (len(_BUCKETS) + 1) for route in ROUTES}
+        self._seconds = dict.fromkeys(ROUTES, 0.0)
 
     def review(self, route: str, outcome: str, seconds: float) -> None:
         self._reviews[route, outcome] += 1
-        self._seconds[route].observe(seconds)
+        self._buckets[route][bisect_left(_BUCKETS, seconds)] += 1
+        self._seconds[route] += seconds
 
     def result(self, result: Result) -> None:
         for finding in result.findings:
@@ -75,6 +77,14 @@ class Metrics(Collector):
             for labels, count in counts.items():
                 counter.add_metric(labels, count)
             yield counter
+
+        meaning = "Time from a review's headers to its answer."
+        times = HistogramMetricFamily("trimtab_review_duration_seconds", meaning, labels=["route"])
+        bounds = [*map(str, _BUCKETS), "+Inf"]
+        for route, each in self._buckets.items():
+            buckets = list(zip(bounds, accumulate(each), strict=True))
+            times.add_metric([route], buckets, self._seconds[route])
+        yield times
 
         synced = GaugeMetricFamily("trimtab_cache_synced", "1 while watched.", labels=["kind"])
         held = GaugeMetricFamily("trimtab_cache_objects", "Objects held.", labels=["kind"])

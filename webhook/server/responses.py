@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from webhook.engine.findings import Finding, Result, Unchecked
+from webhook.engine.findings import Result, Unchecked
 from webhook.engine.text import clipped, printable
 
 # Past 4,096 characters a request, the API server cuts every warning to 256. A request reaches
@@ -40,7 +40,8 @@ def _explain(response: dict[str, Any], result: Result, secret: bool) -> None:
         text = clipped(printable(finding.text), _MAX_MESSAGE)
         if finding.mode != "audit":
             (denials if finding.effect == "deny" else warnings)[f"{finding.policy}: {text}"] = None
-        _note(notes, finding.policy, _label(finding) if secret else f"{_label(finding)}: {text}")
+        label = f"{finding.rule} ({finding.action}, {finding.mode})"
+        _note(notes, finding.policy, label if secret else f"{label}: {text}")
     for entry in result.unchecked:
         text = _not_checked(entry, secret)
         # Having no cluster, or no such kind in it, is how things are and not news.
@@ -54,10 +55,6 @@ def _explain(response: dict[str, Any], result: Result, secret: bool) -> None:
     if warnings:
         response["warnings"] = _first(list(warnings), _WARNING_BUDGET)
     response["auditAnnotations"] = notes
-
-
-def _label(finding: Finding) -> str:
-    return f"{finding.rule} ({finding.action}, {finding.mode})"
 
 
 def _not_checked(entry: Unchecked, secret: bool) -> str:
