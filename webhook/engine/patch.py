@@ -19,45 +19,38 @@ class Change(msgspec.Struct, frozen=True):
 
 def put(obj: Json, path: Path, value: Any) -> tuple[Json, Change | None]:
     """Sets a field, or with None removes it. Copies only the containers on the way there."""
-    parents: list[Any] = []
-    before: Any = obj
-    for step in path:
-        parents.append(before)
-        if type(before) is dict and type(step) is str:
-            before = before.get(step)
-        elif type(before) is list and type(step) is int and step < len(before):
-            before = before[step]
+    parent: Any = obj.copy()
+    edited, last = parent, len(path) - 1
+    for depth, step in enumerate(path):
+        if type(parent) is dict and type(step) is str:
+            before = parent.get(step)
+        elif type(parent) is list and type(step) is int and step < len(parent):
+            before = parent[step]
         elif value is None:
             return obj, None
         else:
-            raise ShapeError(f"{show(path[: len(parents) - 1])} cannot hold {show((step,))}")
-        if before is None:
+            raise ShapeError(f"{show(path[:depth])} cannot hold {show((step,))}")
+        if before is None or depth == last:
             break
+        if type(before) is dict or type(before) is list:
+            before = parent[step] = before.copy()
+        parent = before
     # In Python True == 1, which JSON does not share.
     if before == value and isinstance(before, bool) == isinstance(value, bool):
         return obj, None
-
-    depth = len(parents)
-    new = value
-    for step in reversed(path[depth:]):
-        if type(step) is not str:
-            raise ShapeError(f"{show(path)} is in a list that does not exist")
-        new = {step: new}
-    operation: Json
     if value is None:
-        operation = {"op": "remove", "path": pointer(path)}
-    else:
-        verb = "add" if before is None and type(parents[-1]) is dict else "replace"
-        operation = {"op": verb, "path": pointer(path[:depth]), "value": new}
+        del parent[step]
+        return edited, Change(path, before, None, {"op": "remove", "path": pointer(path)})
 
-    for index in range(depth - 1, -1, -1):
-        copy = parents[index].copy()
-        if new is None:
-            del copy[path[index]]
-        else:
-            copy[path[index]] = new
-        new = copy
-    return new, Change(path, before, value, operation)
+    new = value
+    for key in path[:depth:-1]:
+        if type(key) is not str:
+            raise ShapeError(f"{show(path)} is in a list that does not exist")
+        new = {key: new}
+    parent[step] = new
+    verb = "add" if before is None and type(parent) is dict else "replace"
+    operation = {"op": verb, "path": pointer(path[: depth + 1]), "value": new}
+    return edited, Change(path, before, value, operation)
 
 
 def without_managed_fields(obj: Json) -> Json:

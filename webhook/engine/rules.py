@@ -82,7 +82,8 @@ class Rule:
         message_key = "message" if self.action == "mutate" else key
         with blame(*at, message_key):
             template = " ".join((getattr(spec, message_key) or "").splitlines()).strip()
-            self._texts, placeholders = split_message(template)
+            texts, placeholders = split_message(template)
+        self._format = "{}".join(text.replace("{", "{{").replace("}", "}}") for text in texts)
         for placeholder in placeholders:
             self._compile(placeholder, message_key)
         values = "".join(f"\n{source}\n," for source in sources + placeholders).rstrip(",")
@@ -110,10 +111,7 @@ class Rule:
         return [edit for edit in zip(self.fields, output, strict=False) if edit[1] is not None]
 
     def message(self, output: list[Any]) -> str:
-        message = self._texts[0]
-        for value, text in zip(output[self._values :], self._texts[1:], strict=True):
-            message += (value if type(value) is str else as_text(value)) + text
-        return message
+        return self._format.format(*map(as_text, output[self._values :]))
 
     def _patterns(self) -> tuple[Pattern, ...]:
         if self.spec.each is None:

@@ -57,6 +57,7 @@ class Log(logging.Handler):
         """A line for each finding, and for each rule that could not answer."""
         about = {
             "time": datetime.now(UTC),
+            "level": "info",
             "uid": request.uid,
             "operation": request.operation,
             "dryRun": bool(request.dry_run),
@@ -65,31 +66,20 @@ class Log(logging.Handler):
             "name": review.name[:253],
         }
         secret = review.kind == SECRET
+        line = about.copy()
         for finding in result.findings[:_MAX_LINES_A_REVIEW]:
-            self._add(
-                {
-                    **about,
-                    "level": "info",
-                    "policy": finding.policy,
-                    "rule": finding.rule,
-                    "action": finding.action,
-                    "mode": finding.mode,
-                    "path": pointer(finding.path)[:_MAX_TEXT],
-                    "message": "" if secret else clipped(printable(finding.message), _MAX_TEXT),
-                }
-            )
+            line["policy"], line["rule"] = finding.policy, finding.rule
+            line["action"], line["mode"] = finding.action, finding.mode
+            line["path"] = pointer(finding.path)[:_MAX_TEXT]
+            line["message"] = "" if secret else printable(finding.message[:_MAX_TEXT])
+            self._add(line)
         for entry in result.unchecked[:_MAX_LINES_A_REVIEW]:
             if entry.cause != "absent":
-                self._add(
-                    {
-                        **about,
-                        "level": "error" if entry.cause == "error" else "warning",
-                        "policy": entry.policy,
-                        "rule": entry.rule,
-                        "notChecked": entry.cause,
-                        "message": "" if secret else clipped(printable(entry.reason), _MAX_TEXT),
-                    }
-                )
+                about["level"] = "error" if entry.cause == "error" else "warning"
+                about["policy"], about["rule"] = entry.policy, entry.rule
+                about["notChecked"] = entry.cause
+                about["message"] = "" if secret else printable(entry.reason[:_MAX_TEXT])
+                self._add(about)
 
     def close(self) -> None:
         self._closing = True
