@@ -18,6 +18,9 @@ from tests.objects import (
     object_metric,
     pod_spec_of,
     policy,
+    service,
+    spread,
+    workload,
 )
 from webhook.manifests.source import FileError, read_source
 from webhook.manifests.writing import write
@@ -179,6 +182,20 @@ def test_kube_system_is_edited_and_a_policy_that_only_warns_is_not(repo):
     assert file.read_text() == WEB
     repo.run("fix", file, "-n", "kube-system")
     assert file.read_text() == WEB + REQUEST
+
+
+def test_a_change_that_no_update_can_make_has_a_caution_or_is_left(repo):
+    flags = ("--set", "default-load-balancer-class.class=example.com/lb")
+    balancer = service(type="LoadBalancer")
+    job = workload("Job", topologySpreadConstraints=[spread(OLD_ZONE)])
+    file = repo.write("app.yaml", balancer, job, deployment())
+    said = repo.run("fix", file, "--diff", *flags).stderr
+    assert said.count("the next apply fails") == 2
+    assert "Would make 3 changes in 1 file. Caution: an existing object cannot take 2" in said
+
+    repo.write("dump.yaml", balancer | {"metadata": balancer["metadata"] | {"uid": "1"}})
+    assert repo.run("fix", ".", *flags).stdout.count("exists in the cluster") == 2
+    assert "loadBalancerClass" not in file.read_text()
 
 
 def test_the_mode_and_a_link_stay_and_an_unchanged_file_is_not_written(repo):

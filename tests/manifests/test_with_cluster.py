@@ -1,6 +1,7 @@
 """`check` and `fix` beside a real API server and the live webhook."""
 
 import json
+import re
 
 import pytest
 
@@ -19,6 +20,7 @@ from tests.objects import (
     make,
     object_metric,
     pod_spec_of,
+    policy,
     service,
     spread,
     workload,
@@ -177,9 +179,32 @@ def test_fix_adds_no_class_that_the_stored_service_cannot_take(repo, plane, live
     file = repo.write("lb.yaml", existing)
     assert "exists in the cluster" in repo.run("fix", file, *live).stdout
     assert file.read_text() == as_yaml(existing)
-    repo.run("fix", file, *CLASS)
+    assert "the next apply fails" in repo.run("fix", file, *CLASS).stdout
     refused = plane.kubectl("apply", "--dry-run=server", "-f", str(file), check=False)
     assert "may not change once set" in refused.stderr
+
+
+def test_fix_makes_just_the_changes_that_an_update_can(repo, plane, namespace, live):
+    claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    database = workload("StatefulSet", namespace, containers=SIZED)
+    database["spec"]["volumeClaimTemplates"] = [{"metadata": {"name": "data"}, "spec": claim}]
+    opted_out = {"trimtab.dev/skip": "default-cpu-requests"}
+    plane.apply(database, service(namespace), deployment(namespace, annotations=opted_out))
+    exported = plane.get("deployment", "web", "-n", namespace)
+    del exported["metadata"]["annotations"]
+    file = repo.write("all.yaml", database, service(namespace, type="LoadBalancer"), exported)
+    rule = {"each": "spec.volumeClaimTemplates[*]", "set": {"spec.storageClassName": "'fast'"}}
+    repo.write(".policy.yaml", policy("mine", ["StatefulSet"], rule))
+
+    said = repo.run("fix", file, *live, "--policies", ".policy.yaml").stdout
+
+    assert re.findall(r"^(fixed|left) +\S+ +(\w+)", said, re.MULTILINE) == [
+        ("left", "StatefulSet"),
+        ("fixed", "Service"),
+        ("fixed", "Deployment"),
+    ]
+    assert "Caution" not in said
+    plane.kubectl("apply", "--dry-run=server", "-f", str(file))
 
 
 def test_what_may_not_be_read_is_not_checked_and_nothing_is_written(repo, plane, dump):

@@ -55,7 +55,7 @@ async def _audit(settings: Settings, namespace: str, progress: Progress) -> tupl
             metadata = obj["metadata"]
             subject = Subject(obj["kind"], metadata.get("namespace", ""), metadata["name"])
             kind = key_of(obj["apiVersion"], obj["kind"])
-            report.add(subject, result, recreate=partial(needs_recreating, kind))
+            report.add(subject, result, recreate=partial(needs_recreating, kind, obj))
 
     whose = "the built-in policies" if installed is None else "the cluster's policies"
     if settings.paths or settings.overrides:

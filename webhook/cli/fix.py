@@ -9,13 +9,15 @@ import click
 from webhook.cli.files import file_options, opened
 from webhook.cli.reporting import wants_color
 from webhook.cli.settings import Settings, common_options
+from webhook.cluster.immutable import needs_recreating
 from webhook.engine.engine import Engine
 from webhook.engine.findings import Finding, Result
 from webhook.engine.plans import Options
 from webhook.engine.text import printable
 from webhook.errors import UserError
 from webhook.manifests.diffs import unified
-from webhook.manifests.fixer import Fixed, fixed
+from webhook.manifests.fixer import Fixed, Repair, fixed
+from webhook.manifests.hazards import Updates, dumped
 from webhook.manifests.manifest import Manifest
 from webhook.manifests.source import FileError
 from webhook.manifests.writing import write
@@ -24,6 +26,10 @@ from webhook.reports.report import Edit, Report, Subject
 from webhook.reports.secrecy import Censor
 
 _COLORS = {"+": "green", "-": "red", "@": "cyan"}
+_NEW_ONLY = (
+    "Caution: no update may change this field. If the object exists already, the next apply "
+    "fails until you re-create it."
+)
 
 
 @click.command("fix")
@@ -41,14 +47,15 @@ def command(
     if "-" in paths and not diff:
         raise UserError("fix edits files in place, so it takes standard input only with --diff")
     engine = Engine(settings.policies(), Options(record=False, spare_system=False))
-    out = _Output(diff)
+    out = _Output(diff, cluster)
     with opened(engine, settings, paths, namespace, cluster) as (inputs, judge, live):
+        updates = Updates(live.stored if live else dumped(inputs.manifests), needs_recreating)
         for error in inputs.errors:
             out.error(error)
         for name, group in groupby(judge.results(), lambda pair: pair[0].document.file):
             results = list(group)
             try:
-                fix = fixed(judge, inputs.sources[name], results, live.stored if live else None)
+                fix = fixed(judge, inputs.sources[name], results, updates)
                 if fix.text != fix.source.text and not diff:
                     write(fix.source, fix.text)
                 out.fixed(fix)
@@ -63,8 +70,9 @@ def command(
 class _Output:
     """With --diff, standard output has the diff alone."""
 
-    def __init__(self, diff: bool) -> None:
+    def __init__(self, diff: bool, has_cluster: bool) -> None:
         self._diff = diff
+        self._has_cluster = has_cluster
         self.counts: Counter[str] = Counter()
         # The last file's objects as they now are, so that lines are those the user will find.
         self._written: dict[Manifest, Manifest] = {}
@@ -83,10 +91,21 @@ class _Output:
             if repair.edit.declined:
                 lines.append(f"Not changed: {repair.edit.declined}.")
                 self._entry("left", repair.manifest, repair.finding, lines)
-            elif self._diff:
-                self.counts["fixed"] += 1
-            else:
-                self._entry("fixed", repair.manifest, repair.finding, lines)
+                continue
+            cautions = [_NEW_ONLY] * self._is_for_new_objects(repair)
+            self.counts["new only"] += len(cautions)
+            if not self._diff:
+                self._entry("fixed", repair.manifest, repair.finding, lines + cautions)
+                continue
+            self.counts["fixed"] += 1
+            if cautions:
+                self._entry("note", repair.manifest, repair.finding, lines + cautions)
+
+    def _is_for_new_objects(self, repair: Repair) -> bool:
+        manifest = repair.manifest
+        # A kustomization may give it another name than the one that the cluster was asked for.
+        may_exist = bool(manifest.name) and (not self._has_cluster or bool(manifest.builds))
+        return may_exist and needs_recreating(manifest.kind, manifest.object, repair.finding)
 
     def remaining(self, manifest: Manifest, result: Result) -> None:
         censor = Censor(manifest.object["kind"], result)
@@ -107,6 +126,9 @@ class _Output:
         parts = [f"{'Would make' if self._diff else 'Made'} {made}."]
         if not counts["fixed"]:
             parts = ["Nothing was changed." if counts["left"] else "Nothing to change."]
+        if counts["new only"]:
+            parts.append(f"Caution: an existing object cannot take {counts['new only']:,} of them.")
+            parts += ["With --cluster, fix looks first."] * (not self._has_cluster)
         if counts["left"]:
             parts.append(f"Left {count(counts['left'], 'change')} for you to decide.")
         if counts["denied"]:

@@ -1,11 +1,11 @@
-"""The fields that the API server lets no update change, for an audit to say what needs re-creating.
+"""The fields that the API server lets no update change, and so need an object re-created.
 
 It errs towards silence: a field that is not listed here is taken to be open to change.
 """
 
 from webhook.engine.findings import Finding
 from webhook.engine.kinds import POD, REPLICA_SET
-from webhook.engine.paths import Path, Pattern, parse
+from webhook.engine.paths import Json, Path, Pattern, get, parse
 
 _FIXED = {
     "clusterrolebinding.rbac.authorization.k8s.io": "roleRef",
@@ -28,9 +28,11 @@ _OPEN = {
 }
 
 
-def needs_recreating(kind: str, finding: Finding) -> bool:
+def needs_recreating(kind: str, stored: Json, finding: Finding) -> bool:
     """`kind` is a `kinds.kind_key`."""
     fixed, opened = ([*map(parse, table.get(kind, "").split())] for table in (_FIXED, _OPEN))
+    if kind == "service." and get(stored, ("spec", "type")) != "LoadBalancer":
+        opened.append(("spec", "loadBalancerClass"))
     return any(
         any(len(path) >= len(each) and _overlap(path, each) for each in fixed)
         and not any(_overlap(path, each) for each in opened)

@@ -8,7 +8,7 @@ from webhook.engine.patch import put
 from webhook.engine.paths import Json, Path, ShapeError, get
 from webhook.manifests.documents import Document, documents_of
 from webhook.manifests.editor import Edit, edited, same, steps_between
-from webhook.manifests.hazards import Stored, hazard, with_changes
+from webhook.manifests.hazards import Updates, hazard, with_changes
 from webhook.manifests.judge import Judge
 from webhook.manifests.manifest import Manifest, in_namespace, manifests_in
 from webhook.manifests.source import FileError, Source, decode
@@ -34,13 +34,13 @@ class Fixed:
 
 
 def fixed(
-    judge: Judge, source: Source, results: list[tuple[Manifest, Result]], stored: Stored | None
+    judge: Judge, source: Source, results: list[tuple[Manifest, Result]], updates: Updates
 ) -> Fixed:
     """`results` are those of all the file's objects. Raises FileError rather than be wrong."""
     pieces, position, repairs = [], 0, []
     line_break = line_break_of(source.text)
     for _, in_document in groupby(results, lambda pair: id(pair[0].document)):
-        objects = [each for pair in in_document if (each := _repairs(judge, *pair, stored))]
+        objects = [each for pair in in_document if (each := _repairs(judge, *pair, updates))]
         if objects:
             document = objects[0][0].manifest.document
             pieces += [source.text[position : document.start], _text(document, objects, line_break)]
@@ -52,9 +52,7 @@ def fixed(
     return Fixed(source, text, repairs, _read_back(source, text, [m for m, _ in results], repairs))
 
 
-def _repairs(
-    judge: Judge, manifest: Manifest, result: Result, stored: Stored | None
-) -> list[Repair]:
+def _repairs(judge: Judge, manifest: Manifest, result: Result, updates: Updates) -> list[Repair]:
     repairs = []
     for finding in result.findings:
         if finding.effect == "mutate":
@@ -63,7 +61,7 @@ def _repairs(
                 for each in finding.changes
                 for step in steps_between(manifest.at + each.path, each.before, each.after)
             ]
-            edit = Edit(steps, hazard(judge, manifest, finding, stored))
+            edit = Edit(steps, hazard(judge, manifest, finding, updates))
             repairs.append(Repair(manifest, result, finding, edit))
     return repairs
 

@@ -1,12 +1,12 @@
 """Why a change that is right for an object may be wrong for its file."""
 
-from collections.abc import Callable
-from typing import TypeAlias
+from collections.abc import Callable, Iterable
+from typing import NamedTuple, TypeAlias
 
 from msgspec.structs import replace
 
 from webhook.engine.findings import Finding, Result
-from webhook.engine.kinds import SECRET
+from webhook.engine.kinds import SECRET, WORKLOADS
 from webhook.engine.patch import put
 from webhook.engine.paths import Json, ShapeError, get
 from webhook.errors import UserError
@@ -19,24 +19,40 @@ from webhook.manifests.overlays import Overlay
 Stored: TypeAlias = Callable[[str, str, str], Json | None]
 
 _BOTH = "the patch finds this element by that value; change both by hand"
+_EXISTS = "the object exists in the cluster, where an update cannot make this change"
 
 
-def hazard(judge: Judge, manifest: Manifest, finding: Finding, stored: Stored | None) -> str | None:
+class Updates(NamedTuple):
+    """Applying a file is an update where its object exists, and some fields cannot change."""
+
+    stored: Stored
+    # Takes a kind, its stored object and the change.
+    needs_recreating: Callable[[str, Json, Finding], bool]
+
+
+def dumped(manifests: Iterable[Manifest]) -> Stored:
+    """What the inputs tell of a cluster: only an object that was read from one has a uid."""
+    found = {
+        (each.kind, each.namespace, each.name): each.object
+        for each in manifests
+        if each.object["metadata"].get("uid")
+    }
+    return lambda *key: found.get(key)
+
+
+def hazard(judge: Judge, manifest: Manifest, finding: Finding, updates: Updates) -> str | None:
     if any(manifest.written_path(each.path) != each.path for each in finding.changes):
         written = get(manifest.document.value, (*manifest.at, "apiVersion"))
         return f"the field is not written this way in {written}; change it by hand"
     if manifest.is_patch:
-        return _in_patch(judge, manifest, finding)
+        return _in_patch(judge, manifest, finding) or _in_cluster(judge, manifest, finding, updates)
     for namespace in manifest.namespaces[1:]:
         if not _repeats(judge.mutate(manifest, manifest.review(None, namespace)), finding):
             return f'it is also applied to namespace "{namespace}", where this change is not made'
     for overlay in judge.overlays.of(manifest):
         if reason := _under_overlay(judge, manifest, finding, overlay):
             return reason
-    # Trimtab reads no Secret from a cluster.
-    if stored is None or manifest.kind == SECRET:
-        return None
-    return _in_cluster(judge, manifest, finding, stored)
+    return _in_cluster(judge, manifest, finding, updates)
 
 
 def with_changes(obj: Json, finding: Finding) -> Json:
@@ -85,16 +101,31 @@ def _under_overlay(judge: Judge, base: Manifest, finding: Finding, overlay: Over
     return None
 
 
-def _in_cluster(judge: Judge, manifest: Manifest, finding: Finding, stored: Stored) -> str | None:
-    """Applying the file is an update where the object exists, and some fields cannot change."""
+def _in_cluster(judge: Judge, manifest: Manifest, finding: Finding, updates: Updates) -> str | None:
+    # Trimtab reads no Secret from a cluster.
+    if manifest.kind == SECRET:
+        return None
     for namespace in manifest.namespaces or ("",):
         try:
-            old = stored(manifest.kind, namespace, manifest.name)
+            old = updates.stored(manifest.kind, namespace, manifest.name)
         except UserError as error:
             return f"the cluster did not tell whether the stored object can take it: {error}"
         if old is None or all(get(old, each.path) == each.after for each in finding.changes):
             continue
+        if updates.needs_recreating(manifest.kind, old, finding):
+            return _EXISTS
+        if manifest.is_patch or _is_rollout(manifest, finding):
+            continue
+        # A policy may know of more such fields, and leave them alone on an update.
         review = replace(manifest.review(None, namespace), old=old)
         if not _repeats(judge.mutate(manifest, review), finding):
-            return "the object exists in the cluster, where an update cannot make this change"
+            return _EXISTS
     return None
+
+
+def _is_rollout(manifest: Manifest, finding: Finding) -> bool:
+    """The webhook starts no rollout of its own, but an edit of the file may."""
+    workload = WORKLOADS.get(manifest.kind)
+    if workload is None or not workload.mutable:
+        return False
+    return all(each.path[: len(workload.template)] == workload.template for each in finding.changes)
