@@ -40,6 +40,12 @@ def test_a_finding_has_its_file_line_and_path(repo):
     assert repo.check(".", "--fail-on", "mutate")["status"] == 1
 
 
+@pytest.mark.parametrize("command", [("check", "."), ("fix", "."), ("audit",)])
+def test_a_namespace_flag_must_be_a_name(repo, command):
+    done = repo.run(*command, "-n", "shop-")
+    assert (done.exit_code, done.stderr) == (2, "trimtab: -n: 'shop-' is not a namespace's name\n")
+
+
 def test_what_is_absent_is_not_checked_and_what_is_present_is_a_fact(repo):
     repo.write("hpa.yaml", hpa("shop", object_metric("broker")))
     repo.write("pod.yaml", workload("Pod", topologySpreadConstraints=[spread(ZONE)]))

@@ -1,7 +1,6 @@
 """`trimtab audit`"""
 
 import asyncio
-import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,8 +19,8 @@ from webhook.cluster.snapshot import Progress
 from webhook.engine.engine import Engine
 from webhook.engine.kinds import key_of
 from webhook.engine.plans import Options
-from webhook.errors import UserError
 from webhook.install.names import DEFAULT_NAMESPACE, NAME
+from webhook.manifests.namespaces import check_flag
 from webhook.reports.report import Report, Subject, Unreadable
 from webhook.reports.wording import count
 
@@ -33,8 +32,7 @@ from webhook.reports.wording import count
 def command(settings: Settings, namespace: str | None, output: str, fail_on: str) -> None:
     """Show what enforcing would deny, warn about or change in a live cluster, if each object
     were applied afresh. It needs nothing installed, and only reads."""
-    if namespace is not None and not re.fullmatch(r"[a-z0-9][a-z0-9-]{0,62}", namespace):
-        raise UserError(f"-n: {namespace!r} is not a namespace's name")
+    check_flag(namespace)
     with _progress() as progress:
         report, engine = asyncio.run(_audit(settings, namespace or "", progress))
     finish(report, engine.policies.values(), output, fail_on)

@@ -1,7 +1,6 @@
 """What `check` and `fix` share: their arguments, and the way from paths to a judge."""
 
 import gc
-import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -10,15 +9,12 @@ import click
 
 from webhook.cli.settings import Settings
 from webhook.engine.engine import Engine
-from webhook.errors import UserError
 from webhook.manifests.inputs import Inputs, read_inputs
 from webhook.manifests.judge import Judge
-from webhook.manifests.namespaces import place
+from webhook.manifests.namespaces import check_flag, place
 
 if TYPE_CHECKING:
     from webhook.cluster.blocking import BlockingCluster
-
-_NAMESPACE = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 
 
 class Opened(NamedTuple):
@@ -48,8 +44,7 @@ def opened(
     use_cluster: bool,
     version: str | None = None,
 ) -> Iterator[Opened]:
-    if namespace is not None and not _NAMESPACE.fullmatch(namespace):
-        raise UserError(f"-n: {namespace!r} is not a namespace's name")
+    check_flag(namespace)
     with ExitStack() as stack:
         cluster, default, served = None, "default", {}
         if use_cluster:

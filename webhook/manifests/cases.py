@@ -16,27 +16,9 @@ from webhook.engine.paths import Json, Path, get, parse
 from webhook.engine.rules import POD_SPEC
 from webhook.errors import UserError
 from webhook.manifests.documents import Document
+from webhook.manifests.namespaces import CLUSTER_SCOPED
 
 KIND = "PolicyTest"
-
-_CLUSTER_SCOPED = {
-    "APIService",
-    "CSIDriver",
-    "ClusterRole",
-    "ClusterRoleBinding",
-    "CustomResourceDefinition",
-    "IngressClass",
-    "MutatingWebhookConfiguration",
-    "Namespace",
-    "Node",
-    "PersistentVolume",
-    "PriorityClass",
-    "RuntimeClass",
-    "StorageClass",
-    "ValidatingAdmissionPolicy",
-    "ValidatingAdmissionPolicyBinding",
-    "ValidatingWebhookConfiguration",
-}
 
 
 class _Strict(msgspec.Struct, forbid_unknown_fields=True, rename="camel", frozen=True):
@@ -231,5 +213,6 @@ def _placed(written: Json | None) -> Json:
     """An object of a built-in, namespaced kind goes to `default`, as kubectl would send it."""
     obj = _identified(written)
     kind, place = obj["kind"], ("metadata", "namespace")
-    namespaced = built_in_group(kind) == group_of(obj["apiVersion"]) and kind not in _CLUSTER_SCOPED
+    is_built_in = built_in_group(kind) == group_of(obj["apiVersion"])
+    namespaced = is_built_in and key_of(obj["apiVersion"], kind) not in CLUSTER_SCOPED
     return put(obj, place, "default")[0] if namespaced and not get(obj, place) else obj

@@ -1,15 +1,17 @@
 """Works out which namespace each object is going to."""
 
+import re
 from collections.abc import Mapping
 
 from webhook.engine.paths import Json, get
+from webhook.errors import UserError
 from webhook.manifests.inputs import Inputs
 from webhook.manifests.manifest import Manifest, in_namespace
 from webhook.manifests.versions import HPA
 
 CRD = "customresourcedefinition.apiextensions.k8s.io"
 
-_CLUSTER_SCOPED = {
+CLUSTER_SCOPED = {
     f"{kind}.{group}".lower()
     for group, kinds in {
         "": "ComponentStatus Namespace Node PersistentVolume",
@@ -35,13 +37,18 @@ _CLUSTER_SCOPED = {
 }
 
 
+def check_flag(namespace: str | None) -> None:
+    if namespace is not None and not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", namespace):
+        raise UserError(f"-n: {namespace!r} is not a namespace's name")
+
+
 def defined_kind(crd: Json) -> str:
     return f"{get(crd, ('spec', 'names', 'kind'))}.{get(crd, ('spec', 'group'))}".lower()
 
 
 def place(inputs: Inputs, given: str | None, default: str, served: Mapping[str, bool]) -> None:
     """`given` is -n. `served` says which of a cluster's kinds are namespaced."""
-    scoped = dict.fromkeys(_CLUSTER_SCOPED, False) | dict(served)
+    scoped = dict.fromkeys(CLUSTER_SCOPED, False) | dict(served)
     for each in inputs.manifests:
         if each.kind == CRD and not each.is_patch:
             scoped[defined_kind(each.object)] = get(each.object, ("spec", "scope")) != "Cluster"
