@@ -131,6 +131,15 @@ def test_a_patch_gets_no_request_that_would_override_its_base(repo, listed, path
     assert file.read_text() == as_yaml(patch)
 
 
+def test_a_sketch_is_checked_whole_but_gets_no_new_field(repo):
+    sketch = patch_of(containers=[container()], affinity=affinity(OLD_ZONE))
+    file = repo.write("dispatcher.yaml", sketch)
+    text = file.read_text()
+    assert repo.found() == [CPU, ("mutate", "rewrite-hard-anti-affinity")]
+    assert "it may be a patch" in repo.run("fix", ".").stdout
+    assert file.read_text() == text.replace(OLD_ZONE, ZONE)
+
+
 def test_what_a_patch_itself_brings_is_reported_in_it(repo):
     repo.write("base/web.yaml", WEB + REQUEST)
     patch = patch_of(containers=[container("proxy")], affinity=affinity(OLD_ZONE))

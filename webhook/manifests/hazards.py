@@ -13,7 +13,7 @@ from webhook.errors import UserError
 from webhook.manifests.judge import Judge, replaces_only
 from webhook.manifests.manifest import Manifest
 from webhook.manifests.merging import counterpart, is_merge_key, patched
-from webhook.manifests.overlays import Overlay
+from webhook.manifests.overlays import Overlay, is_sketch
 
 # The cluster's object of a kind, namespace and name. Raises UserError if that is not known.
 Stored: TypeAlias = Callable[[str, str, str], Json | None]
@@ -46,6 +46,8 @@ def hazard(judge: Judge, manifest: Manifest, finding: Finding, updates: Updates)
         return f"the field is not written this way in {written}; change it by hand"
     if manifest.is_patch:
         return _in_patch(judge, manifest, finding) or _in_cluster(judge, manifest, finding, updates)
+    if is_sketch(manifest) and not replaces_only(finding):
+        return "with no selector it may be a patch, where a new field would override its base"
     for namespace in manifest.namespaces[1:]:
         if not _repeats(judge.mutate(manifest, manifest.review(None, namespace)), finding):
             return f'it is also applied to namespace "{namespace}", where this change is not made'

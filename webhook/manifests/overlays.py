@@ -121,7 +121,16 @@ def _is_partial(manifest: Manifest) -> bool:
     containers = get(obj, (*WORKLOADS[manifest.kind].pod_spec, "containers")) or [{}]
     if type(containers) is list and any(type(c) is dict and "image" not in c for c in containers):
         return True
-    return _lacks_selector(manifest) and not get(spec, ("template", "metadata", "labels"))
+    # A sketch of a workload and a patch for its image are alike but for where they are kept.
+    place = " ".join(manifest.real_path.split(os.sep)[-2:])
+    return is_sketch(manifest) and re.search(r"(?<![a-z])patch", place, re.IGNORECASE) is not None
+
+
+def is_sketch(manifest: Manifest) -> bool:
+    """A workload with neither a selector nor pod labels, and no kustomization to add them."""
+    if manifest.builds or not _lacks_selector(manifest):
+        return False
+    return not get(manifest.object, ("spec", "template", "metadata", "labels"))
 
 
 def _lacks_required(manifest: Manifest) -> bool:
@@ -134,4 +143,5 @@ def _lacks_required(manifest: Manifest) -> bool:
 
 
 def _lacks_selector(manifest: Manifest) -> bool:
-    return manifest.kind.endswith(".apps") and not get(manifest.object, ("spec", "selector"))
+    needs_one = manifest.kind in WORKLOADS and manifest.kind.endswith(".apps")
+    return needs_one and not get(manifest.object, ("spec", "selector"))
