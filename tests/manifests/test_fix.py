@@ -198,6 +198,12 @@ def test_a_change_that_no_update_can_make_has_a_caution_or_is_left(repo):
     assert "loadBalancerClass" not in file.read_text()
 
 
+def test_a_file_under_a_sops_checksum_is_left(repo):
+    file = repo.write("web.yaml", text := f"{WEB}sops:\n  mac: ENC[AES256_GCM,data:AA==]\n")
+    assert "SOPS" in repo.run("fix", file).stdout
+    assert file.read_text() == text
+
+
 def test_the_mode_and_a_link_stay_and_an_unchanged_file_is_not_written(repo):
     file, done = repo.write("real/web.yaml", WEB), repo.write("done.yaml", WEB + REQUEST)
     file.chmod(0o750)

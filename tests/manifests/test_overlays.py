@@ -194,6 +194,26 @@ def test_a_base_gets_no_request_where_one_overlay_has_a_limit_range(repo):
     assert base.read_text() == WEB
 
 
+def test_a_base_is_left_while_its_overlays_patch_is_broken(repo):
+    base, other = repo.write("base/web.yaml", WEB), repo.write("other/web.yaml", WEB)
+    kustomization(repo, "other", "web.yaml")
+    overlay(repo, "small", "spec: [")
+    done = repo.run("fix", ".")
+    assert "small/kustomization.yaml:4 cannot be read" in done.stdout
+    assert (done.exit_code, base.read_text(), other.read_text()) == (2, WEB, WEB + REQUEST)
+
+
+@pytest.mark.parametrize(("own", "other"), [("shop", None), (None, "shop")])
+def test_a_limit_range_that_may_share_the_namespace_stops_a_request(repo, own, other):
+    limits = {"limits": [{"type": "Container", "min": {"cpu": "200m"}}]}
+    repo.write("limits.yaml", make("v1", "LimitRange", "limits", other, spec=limits))
+    file = repo.write("web.yaml", deployment(own))
+    assert "pass -n" in repo.run("fix", ".").stdout
+    assert "Nothing to change" in repo.run("fix", ".", "-n", "shop").stdout
+    assert file.read_text() == as_yaml(deployment(own))
+    assert "Made 1 change" in repo.run("fix", ".", "-n", "other").stdout
+
+
 def test_a_key_that_joins_a_patch_to_its_base_is_left(repo):
     pod_spec = {"topologySpreadConstraints": [spread(OLD_ZONE)]}
     repo.write("base/web.yaml", deployment(None, containers=SIZED, **pod_spec))

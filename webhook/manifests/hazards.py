@@ -41,6 +41,8 @@ def dumped(manifests: Iterable[Manifest]) -> Stored:
 
 
 def hazard(judge: Judge, manifest: Manifest, finding: Finding, updates: Updates) -> str | None:
+    if get(manifest.object, ("sops", "mac")):
+        return "SOPS does not decrypt a file that was changed without it; use `sops edit`"
     if any(manifest.written_path(each.path) != each.path for each in finding.changes):
         written = get(manifest.document.value, (*manifest.at, "apiVersion"))
         return f"the field is not written this way in {written}; change it by hand"
@@ -51,6 +53,9 @@ def hazard(judge: Judge, manifest: Manifest, finding: Finding, updates: Updates)
     for namespace in manifest.namespaces[1:]:
         if not _repeats(judge.mutate(manifest, manifest.review(None, namespace)), finding):
             return f'it is also applied to namespace "{namespace}", where this change is not made'
+    for namespace, limits in judge.limit_ranges_beside(manifest).items():
+        if not _repeats(judge.mutate(manifest, manifest.review(None, namespace)), finding):
+            return f"LimitRange {limits.name!r} decides this if they share a namespace; pass -n"
     for overlay in judge.overlays.of(manifest):
         if reason := _under_overlay(judge, manifest, finding, overlay):
             return reason
@@ -82,6 +87,8 @@ def _in_patch(judge: Judge, patch: Manifest, finding: Finding) -> str | None:
 def _under_overlay(judge: Judge, base: Manifest, finding: Finding, overlay: Overlay) -> str | None:
     """The overlay must come out as the webhook would have made it, had the base stayed as it is."""
     patch = overlay.patch.value
+    if patch is None:
+        return f"the patch at {overlay.place} cannot be read, and may make this change wrong"
     for each in finding.changes:
         if is_merge_key(each.path) and counterpart(each.path, base.object, patch):
             return f"{overlay.place} patches this object, and {_BOTH}"

@@ -5,6 +5,7 @@ its Deployment with the CPU request that Trimtab adds.
 """
 
 from collections.abc import Callable, Iterator
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -51,6 +52,22 @@ class Judge:
         """For the manifest, or for another form of it."""
         view = View(self._facts, manifest, lambda fact, _: fact.object)
         return self.engine.mutate(review or manifest.review(), view)
+
+    def limit_ranges_beside(self, manifest: Manifest) -> dict[str, Manifest]:
+        """By namespace, those in its folder that only a guess puts in another than its own."""
+        return {
+            each.namespace: each
+            for each in self._limit_ranges.get(manifest.folder, ())
+            if manifest.namespaces and each.namespace not in manifest.namespaces
+            if "assumed" in (each.placement, manifest.placement)
+        }
+
+    @cached_property
+    def _limit_ranges(self) -> dict[str, list[Manifest]]:
+        by_folder: dict[str, list[Manifest]] = {}
+        for each in self._facts.catalog.kinds.get("limitrange.", ()):
+            by_folder.setdefault(each.folder, []).append(each)
+        return by_folder
 
     def _stored(self, fact: Manifest, subject: Manifest) -> Json:
         overlays = self.overlays.of(fact)

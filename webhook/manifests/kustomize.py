@@ -20,7 +20,7 @@ class Patch(NamedTuple):
     # The file that it is written in, with links resolved.
     file: str
     line: int
-    # Part of an object, or a list of JSON Patch operations.
+    # Part of an object, or a list of JSON Patch operations. None if it cannot be read.
     value: Any
     target: Json | None
 
@@ -104,7 +104,8 @@ def _patches(file: str, line: int, entry: Any) -> Iterator[Patch]:
             for document in read_documents(Path(path)):
                 yield Patch(path, document.line(), document.value, target)
     except FileError:
-        return
+        # It may be about any object.
+        yield Patch(file, line, None, target or {})
 
 
 def _listed(value: Json, key: str) -> list[Any]:
