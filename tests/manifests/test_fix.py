@@ -250,7 +250,8 @@ def test_the_diff_writes_nothing_and_git_applies_it(repo):
         }
 
     files = [repo.write(name, data) for name, data in saved(WEB).items()]
-    done = repo.run("fix", ".", "--diff")
+    (repo.root / "0-link.yaml").symlink_to(files[1])
+    done = repo.run("fix", repo.root, "--diff")
     assert "Would make 3 changes in 2 files" in done.stderr
     assert [file.read_bytes() for file in files] == list(saved(WEB).values())
     subprocess.run(["git", "init", "-q"], check=True, timeout=60)

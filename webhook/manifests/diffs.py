@@ -1,6 +1,7 @@
 """A fix as a unified diff, for `git apply` or `patch`."""
 
 import json
+import os
 import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
@@ -60,7 +61,9 @@ def unified(fix: Fixed) -> list[str] | None:
 
 
 def _name(side: str, fix: Fixed) -> str:
-    name = f"{side}/{fix.source.name.lstrip('/')}"
+    """`git apply` takes no absolute path, and follows no link."""
+    path = os.path.relpath(os.path.realpath(fix.source.name))
+    name = f"{side}/{fix.source.name.lstrip('/') if path.startswith('../') else path}"
     if not name.isprintable():
         return json.dumps(name, ensure_ascii=False)
     return f"{name}\t" if " " in name else name
