@@ -2,11 +2,15 @@
 
 import base64
 import subprocess
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager
+
+from click.testing import CliRunner
 
 from dev.binaries import binary
 from dev.processes import free_port, wait_for
 from dev.trimtab import TRIMTAB, Server, isolated_environment
+from webhook import cli
+from webhook.install.render import Installation, render
 
 HOME = "trimtab-system"
 CONFIGURATIONS = "/apis/admissionregistration.k8s.io/v1/{}webhookconfigurations/trimtab"
@@ -24,10 +28,17 @@ def run(*argv, status=0, cwd=None, env=None):
     return done
 
 
+def command(*args):
+    """In this process, as starting Python takes longer than most commands do."""
+    return CliRunner().invoke(cli.trimtab, args, catch_exceptions=False)
+
+
 def trimtab(plane, *args, status=0, cwd=None):
     """Runs in the control plane's folder, where it may save policies."""
-    kubeconfig = f"--kubeconfig={plane.kubeconfig}"
-    return run(*TRIMTAB, *args, kubeconfig, status=status, cwd=cwd or plane.folder)
+    with chdir(cwd or plane.folder):
+        done = command(*args, f"--kubeconfig={plane.kubeconfig}")
+    assert done.exit_code == status, done.output
+    return done
 
 
 def helm(folder, *args, status=0):
@@ -47,9 +58,30 @@ def running(plane, *flags):
     port = free_port()
     url = f"--url=https://127.0.0.1:{port}"
     trimtab(plane, "install", url, "--failure-policy=Fail", "--no-wait", *flags)
-    with replica(plane, port=port) as server:
+    with replica_as_in_a_pod(plane, port) as server:
         wait_until_called(plane)
         yield server
+
+
+def replica_as_in_a_pod(plane, port):
+    """With the shipped Deployment's arguments, and a mounted token in place of a kubeconfig."""
+    objects = render(Installation(image="x"))
+    (pod,) = [obj["spec"]["template"]["spec"] for obj in objects if obj["kind"] == "Deployment"]
+    serve, *args = [arg.replace("$(POD_NAMESPACE)", HOME) for arg in pod["containers"][0]["args"]]
+    assert serve == "serve"
+    token = plane.folder / "token"
+    token.write_text(plane.kubectl("create", "token", "trimtab", "-n", HOME).stdout.strip())
+    script = (
+        "import os, webhook.cli, kubernetes.aio.config.incluster_config as mounts\n"
+        f"mounts.SERVICE_TOKEN_FILENAME = {str(token)!r}\n"
+        f"mounts.SERVICE_CERT_FILENAME = {str(plane.ca_file)!r}\n"
+        "os.environ['KUBERNETES_SERVICE_HOST'] = '127.0.0.1'\n"
+        f"os.environ['KUBERNETES_SERVICE_PORT'] = '{plane.port}'\n"
+        "webhook.cli.main()"
+    )
+    start = (TRIMTAB[0], "-c", script)
+    own = [*args, f"--port={port}"]
+    return Server(plane.folder, *own, port=port, command=start, own_certificate=True)
 
 
 def wait_until_called(plane):

@@ -6,13 +6,11 @@ import jsonschema
 import msgspec.inspect
 import pytest
 import yaml
-from click.testing import CliRunner
 
 from dev.binaries import binary
 from dev.deploy import CHART, DEPLOY, generated
-from tests.install.harness import helm, run
+from tests.install.harness import command, helm, run
 from webhook import __version__
-from webhook.cli import trimtab
 from webhook.engine.model import PolicySpec
 from webhook.manifests.policy_files import built_in_policies
 
@@ -28,10 +26,6 @@ def by_name(text):
             annotations.pop(f"trimtab.dev/{key}", None)
         objects[obj["kind"], obj["metadata"]["name"]] = obj
     return objects
-
-
-def command(*args):
-    return CliRunner().invoke(trimtab, args, catch_exceptions=False)
 
 
 def previewed(*flags):
@@ -162,7 +156,9 @@ def test_the_chart_refuses_bad_values(tmp_path, value, cause):
 @pytest.mark.parametrize(
     ("args", "cause"),
     [
-        ("install", "docker build -t"),
+        ("install --kubeconfig=/nonexistent", "docker build -t"),
+        ("install --kubeconfig=/nonexistent", "does not exist"),
+        ("install --dry-run", "docker build -t"),
         ("install --dry-run --image=x --url=https://a", "pass one of them"),
         ("install --dry-run --url=http://a", "expected https://"),
         ("install --dry-run --url=https://a:b", "expected https://"),

@@ -58,8 +58,9 @@ def test_an_upgrade_keeps_edits_and_renews_the_rest(plane, server, tmp_path):
     plane.apply(retired, retired | {"metadata": retired["metadata"] | {"name": "a-copy"}})
     issued = secret_data(plane)
 
-    output = trimtab(plane, "install", f"--url={server.url}", cwd=tmp_path).stdout
+    output = trimtab(plane, "install", cwd=tmp_path).stdout
 
+    assert f"Keeping from the last install: url {server.url}, failure-policy Fail" in output
     assert "Policy default-cpu-requests, keeping your mode, cpu" in output
     cpu = spec(plane, "default-cpu-requests")
     assert (cpu["mode"], cpu["params"]["cpu"]) == ("audit", "30m")
@@ -97,6 +98,17 @@ def test_flags_win_over_edits_and_a_replaced_built_in_stays_replaced(plane, serv
     assert spec(plane, "topology-key") == topology
 
 
+def test_a_policy_that_a_finalizer_holds_does_not_hold_up_the_proof(plane, server):
+    held = policy("held", ["Service"], {"warn": "x"})
+    held["metadata"]["finalizers"] = ["example.com/hold"]
+    plane.apply(held)
+    plane.request("DELETE", f"{POLICIES}/held")
+    try:
+        assert "Trimtab is working" in trimtab(plane, "install", "--timeout=20").stdout
+    finally:
+        edit(plane, "held", metadata={"finalizers": None})
+
+
 def test_a_second_installation_is_refused(plane, server):
     done = trimtab(plane, "install", f"--url={server.url}", "--namespace=other", status=2)
     assert f"installed in namespace {HOME}" in done.stderr
@@ -121,6 +133,8 @@ def test_uninstall_saves_policies_and_a_running_server_recreates_nothing(plane, 
     assert server.ready()
     assert leftovers(plane) == []
     assert "not installed" in trimtab(plane, "uninstall").stdout
+    assert "docker build -t" in trimtab(plane, "install", status=2).stderr
+    assert leftovers(plane) == []
 
 
 def test_in_a_shared_namespace_only_trimtabs_objects_are_touched(plane, server, tmp_path):

@@ -7,10 +7,12 @@ import signal
 import pytest
 
 from dev.processes import wait_for
+from dev.trimtab import TRIMTAB
 from tests.install.harness import (
     HOME,
     POLICIES,
     replica,
+    run,
     running,
     sent,
     trimtab,
@@ -52,7 +54,8 @@ def condition(plane, name):
 
 
 def test_install_names_the_context_and_ends_with_proof(plane, server):
-    lines = trimtab(plane, "install", f"--url={server.url}").stdout.splitlines()
+    flags = [f"--url={server.url}", f"--kubeconfig={plane.kubeconfig}"]
+    lines = run(*TRIMTAB, "install", *flags, cwd=plane.folder).stdout.splitlines()
     assert f"context trimtab-local ({plane.url})" in lines[0]
     assert lines[-1].startswith("Trimtab is working")
 
@@ -205,6 +208,6 @@ def test_the_emergency_command_holds_until_the_next_install(plane, server, names
     wait_for(lambda: create(plane, deployment(namespace))[0] == 201, "applies to pass")
     with replica(plane, port=server.port):
         assert plane.get(kinds)["items"] == []
-        trimtab(plane, "install", f"--url={server.url}", "--no-wait")
+        trimtab(plane, "install", "--no-wait")
         wait_until_called(plane)
         assert webhooks(plane)["mutate"]["failurePolicy"] == "Fail"

@@ -11,19 +11,11 @@ from webhook.cli.settings import Settings, common_options
 from webhook.cluster.api import Api
 from webhook.engine.text import printable
 from webhook.errors import UserError
-from webhook.install.installer import install, preview
+from webhook.install.installer import NO_IMAGE, install, preview
 from webhook.install.names import DEFAULT_NAMESPACE
 from webhook.install.policy_objects import Wanted
 from webhook.install.yaml_text import as_yaml
 from webhook.manifests.policy_files import built_in_policies
-
-_NO_IMAGE = f"""pass --image or --url. No image is published, so build one in Trimtab's source:
-
-  docker build -t REGISTRY/trimtab:{__version__} .
-  docker push REGISTRY/trimtab:{__version__}
-  trimtab install --image REGISTRY/trimtab:{__version__}
-
-Or run `trimtab serve --managed` outside the cluster, and pass its address as --url."""
 
 
 @click.command("install")
@@ -73,11 +65,11 @@ def command(settings: Settings, dry_run: bool, no_wait: bool, timeout: int, **fl
 
     An upgrade keeps the options that you leave out, and the modes and parameters that you edited.
     """
-    if not (flags["image"] or flags["url"]):
-        raise UserError(_NO_IMAGE)
     if flags["image"] and flags["url"]:
         raise UserError("--url takes the place of --image: pass one of them")
-    given = {"image": "", "url": ""} | {k: v for k, v in flags.items() if v is not None}
+    given = {name: value for name, value in flags.items() if value is not None}
+    if names_server := flags["image"] or flags["url"]:
+        given = {"image": "", "url": ""} | given
     if (listed := flags["exclude_namespaces"]) is not None:
         given["exclude_namespaces"] = tuple(listed.replace(",", " ").split())
     policies = _wanted(settings)
@@ -86,7 +78,11 @@ def command(settings: Settings, dry_run: bool, no_wait: bool, timeout: int, **fl
         return
 
     async def run() -> None:
-        async with await Api.connect(settings.kubeconfig, settings.context) as api:
+        try:
+            api = await Api.connect(settings.kubeconfig, settings.context)
+        except UserError as error:
+            raise error if names_server else UserError(f"{error}\nAlso, {NO_IMAGE}") from None
+        async with api:
             say(f"Installing Trimtab {__version__} in context {api.context} ({api.server})")
             await install(api, given, policies, say, timeout, prove=not no_wait)
 

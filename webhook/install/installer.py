@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from webhook import __version__
 from webhook.cluster.api import Api, ApiError
 from webhook.cluster.discovery import Discovery
 from webhook.engine.paths import Json, get
@@ -28,6 +29,14 @@ from webhook.install.policy_objects import Wanted, upgraded
 from webhook.install.policy_writer import PolicyWriter, stored_policies
 from webhook.install.proof import Proof, serve_command
 from webhook.install.render import REGISTRATIONS, Installation, every_object, render
+
+NO_IMAGE = f"""pass --image or --url. No image is published, so build one in Trimtab's source:
+
+  docker build -t REGISTRY/trimtab:{__version__} .
+  docker push REGISTRY/trimtab:{__version__}
+  trimtab install --image REGISTRY/trimtab:{__version__}
+
+Or run `trimtab serve --managed` outside the cluster, and pass its address as --url."""
 
 _BINDING = stub("rbac.authorization.k8s.io/v1", "ClusterRoleBinding", NAME)
 _NEEDS = {
@@ -98,6 +107,8 @@ async def install(
 
 
 def _objects(options: Installation) -> list[Json]:
+    if not (options.image or options.url):
+        raise UserError(NO_IMAGE)
     objects = render(options)
     for obj in objects:
         if path_of(obj) == path_of(_BINDING):

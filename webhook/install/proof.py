@@ -40,7 +40,8 @@ class Proof:
         if await self._registered_webhook() is None:
             return "the server to register its certificate and rules"
         for name, policy in (await stored_policies(self._api)).items():
-            if get(policy, ("status", "observedGeneration")) != policy["metadata"]["generation"]:
+            metadata, seen = policy["metadata"], get(policy, ("status", "observedGeneration"))
+            if seen != metadata["generation"] and not metadata.get("deletionTimestamp"):
                 return f"the server to load Policy {name}"
         return "" if _REFUSAL in await self._dry_run() else "the API server to call the webhook"
 
