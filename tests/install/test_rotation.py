@@ -1,19 +1,16 @@
 """Two replicas behind a balancer, failing closed, while certificates change under them."""
 
 import base64
-import itertools
-import select
 import socket
-import socketserver
 import ssl
-import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from datetime import timedelta
 
 import pytest
 
 from dev.processes import free_port, wait_for
+from dev.proxy import Proxy
 from tests.install.harness import (
     HOME,
     SECRET,
@@ -28,27 +25,6 @@ from tests.objects import deployment, make, pod_spec_of
 from webhook.install.certificates import KeyPair, new_authority, new_serving_pair
 
 
-@contextmanager
-def balancer(ports):
-    """Gives each new connection to the next port, as a Service does."""
-    turns = itertools.cycle(ports)
-
-    class Forward(socketserver.BaseRequestHandler):
-        def handle(self):
-            with suppress(OSError), socket.create_connection(("127.0.0.1", next(turns))) as back:
-                other = {back: self.request, self.request: back}
-                while ready := select.select(list(other), [], [], 120)[0]:
-                    if not (data := ready[0].recv(65536)):
-                        return
-                    other[ready[0]].sendall(data)
-
-    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Forward) as front:
-        front.daemon_threads = True
-        threading.Thread(target=front.serve_forever, args=(0.05,), daemon=True).start()
-        yield f"https://127.0.0.1:{front.server_address[1]}"
-        front.shutdown()
-
-
 @pytest.fixture(scope="module")
 def ports():
     return [free_port(), free_port()]
@@ -56,8 +32,8 @@ def ports():
 
 @pytest.fixture(scope="module")
 def url(ports):
-    with balancer(ports) as address:
-        yield address
+    with Proxy(*ports) as balancer:
+        yield balancer.url
 
 
 @contextmanager
@@ -146,7 +122,8 @@ def test_a_supplied_secret_is_followed_and_never_written(plane, ports, url):
     with replicas(plane, ports, "--tls-secret=mine"):
         data = supply(with_authority=False)
         apply_until_served(plane, ports, lambda: data["tls.crt"])
-    trimtab(plane, "uninstall")
+    assert "holds your Secret mine" in trimtab(plane, "uninstall").stdout
+    assert "not installed" in trimtab(plane, "uninstall").stdout
     assert secret_data(plane, f"/api/v1/namespaces/{HOME}/secrets/mine") == data
     assert "deletionTimestamp" not in plane.get("namespace", HOME)["metadata"]
     touched = [event.get("objectRef", {}) for event in plane.audit_events(f"{HOME}:trimtab")]

@@ -1,6 +1,6 @@
 """Removes an installation, however it was made, starting with what could block the cluster."""
 
-from webhook.cluster.api import Api
+from webhook.cluster.api import MERGE_PATCH, Api
 from webhook.engine.paths import Json
 from webhook.engine.policy import Policy
 from webhook.errors import UserError
@@ -50,6 +50,10 @@ async def uninstall(
             note = f"{title(home)} stays, as `trimtab install` did not create it."
         elif options and options.tls_secret:
             note = f"{title(home)} stays, as it holds your Secret {options.tls_secret}."
+            if not dry_run:
+                # A later run would find no record of the Secret, and delete the namespace.
+                disown = {"metadata": {"annotations": {CREATED: None}}}
+                await api.write("PATCH", path_of(home), disown, content_type=MERGE_PATCH)
         else:
             doomed.append(stored_home)
     if not doomed:
