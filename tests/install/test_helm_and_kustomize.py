@@ -18,7 +18,7 @@ from tests.install.harness import (
     wait_until_called,
     webhooks,
 )
-from tests.objects import deployment, make, policy
+from tests.objects import deployment, make, pod_spec_of, policy
 from webhook.manifests.policy_files import built_in_policies
 
 
@@ -63,6 +63,7 @@ def test_a_labelled_role_adds_to_the_servers_rights(plane):
 
 
 def test_install_takes_over_and_explains_pods_that_do_not_start(plane):
+    assert "pass --image or --url" in trimtab(plane, "install", status=2).stderr
     done = trimtab(plane, "install", "--image=example/trimtab:1", "--cert-manager", status=2)
     assert "--cert-manager needs cert-manager" in done.stderr
 
@@ -76,7 +77,16 @@ def test_install_takes_over_and_explains_pods_that_do_not_start(plane):
     assert f"Pod {pod} is not ready: ImagePullBackOff: no such image" in done.stderr
     assert_policies_arrived_whole(plane)
 
+    # kubectl put the built-in's label there, so an apply by the installer does not take it off.
+    own = policy("metrics-server", ["Service"], {"warn": "mine"})
+    (plane.folder / "own.json").write_text(json.dumps(own))
+    trimtab(plane, "install", "--policies=own.json", "--no-wait")
+    (main,) = pod_spec_of(plane.get("deployment", "trimtab", "-n", HOME))["containers"]
+    assert main["image"] == "example/trimtab:1"
+    assert plane.get("ttp", "metrics-server")["spec"] == own["spec"] | {"mode": "enforce"}
+
     done = trimtab(plane, "install", f"--url=https://127.0.0.1:{free_port()}", "--no-wait")
+    assert "Policy metrics-server is your own" in done.stdout
     assert "Deleted Deployment trimtab" in done.stdout
     assert f"Namespace {HOME} stays" in trimtab(plane, "uninstall").stdout
     assert leftovers(plane) == []

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from webhook.cluster.api import JSON_PATCH, Api
 from webhook.engine.model import PolicyError
-from webhook.engine.paths import Json
+from webhook.engine.paths import Json, pointer
 from webhook.engine.policy import Policy, describe
 from webhook.errors import UserError
-from webhook.install.names import INSTALLER, POLICIES
+from webhook.install.names import BUILT_IN, INSTALLER, POLICIES
 from webhook.install.objects import Say, apply, delete, path_of, read, title
 from webhook.install.policy_objects import (
     Wanted,
@@ -93,11 +93,19 @@ class PolicyWriter:
             self._say(line)
 
     async def _apply(self, obj: Json) -> None:
-        params = (await apply(self._api, obj))["spec"].get("params", {})
-        # An apply merges maps, so it leaves in the keys that someone else gave a parameter.
-        wanted = params | obj["spec"].get("params", {})
-        if params != wanted:
+        """An apply merges maps, so it leaves in the keys that someone else gave."""
+        stored = await apply(self._api, obj)
+        patch: list[Json] = []
+        params = stored["spec"].get("params", {})
+        if params != (wanted := params | obj["spec"].get("params", {})):
             patch = [{"op": "add", "path": "/spec/params", "value": wanted}]
+        if is_built_in(stored) and not is_built_in(obj):
+            # Left of a built-in that kubectl applied. With its label, an upgrade would undo this.
+            patch = [
+                {"op": "replace", "path": "/spec", "value": obj["spec"]},
+                {"op": "remove", "path": pointer(("metadata", "labels", BUILT_IN))},
+            ]
+        if patch:
             manager = {"fieldManager": INSTALLER}
             await self._api.write("PATCH", path_of(obj), patch, manager, content_type=JSON_PATCH)
 
