@@ -76,7 +76,13 @@ def test_pending_pods_lead_to_a_zone_given_as_the_region(install, plane, doctor,
     install(region="us-west-2a")
     doctor("deployment/web", "-n", namespace).blames("region-is-zone", '"us-west-2"')
     doctor().blames("region-is-zone")
-    plane.kubectl("delete", "deployment/web", "-n", namespace)
+
+    # No new node would help this one.
+    claim = {"name": "data", "persistentVolumeClaim": {"claimName": "absent"}}
+    plane.apply(deployment(namespace, "db", volumes=[claim]))
+    pending(plane, namespace, "db")
+    doctor("deployment/db", "-n", namespace).blames("volume-unbound")
+    plane.kubectl("delete", "deployments", "web", "db", "-n", namespace)
 
 
 def test_a_ca_bundle_that_the_nodes_lack(install, plane, doctor):

@@ -3,7 +3,8 @@
 import pytest
 
 from dev.metrics_api import CUSTOM, EXTERNAL, mark_running
-from tests.doctor.states import hpa_says, pending, placed, run_pods
+from dev.processes import wait_for
+from tests.doctor.states import hpa_says, pending, placed, pods, run_pods
 from tests.objects import (
     container,
     cpu_metric,
@@ -42,6 +43,13 @@ def start(plane, metrics, namespace):
     plane.request("DELETE", f"/apis/autoscaling/v2/namespaces/{namespace}/horizontalpodautoscalers")
 
 
+class ListsOneName(dict):
+    """External metrics as KEDA serves them."""
+
+    def __iter__(self):
+        return iter(["externalmetrics"])
+
+
 def named(kind, name):
     return {"type": kind, kind.lower(): {"metric": {"name": name}, "target": AVERAGE}}
 
@@ -62,6 +70,8 @@ def test_a_missing_request_is_found_and_its_command_repairs_it(start, plane, doc
     doctor.repair(outcome)
     placed(plane, namespace, count=2)
     doctor("hpa/web", "-n", namespace).blames("no-request", "1 of 2 pods", "rollout status")
+    plane.kubectl("rollout", "pause", "deployment/web", "-n", namespace)
+    doctor.repair(doctor("hpa/web", "-n", namespace).blames("no-request", "rollout resume"))
     run_pods(plane, namespace)
     hpa_says(plane, namespace, "ValidMetricFound")
     doctor("hpa/web", "-n", namespace).is_well()
@@ -93,6 +103,24 @@ def test_a_stray_pod_with_the_same_labels(start, plane, doctor, namespace):
     plane.apply(stray)
     hpa_says(plane, namespace, "missing request")
     doctor("hpa/web", "-n", namespace).blames("no-request", "Pod debug is not the target's")
+
+
+def test_an_injected_sidecar_is_not_sought_in_the_template(plane, metrics, doctor, namespace):
+    metrics.usage[namespace] = {"cpu": "40m"}
+    plane.apply(deployment(namespace, containers=[APP]))
+    (pod,) = placed(plane, namespace)
+    # As an injector would leave it. Of the two, the ReplicaSet drops the one that costs less.
+    cheap = {"metadata": {"annotations": {"controller.kubernetes.io/pod-deletion-cost": "-1"}}}
+    plane.request("PATCH", f"/api/v1/namespaces/{namespace}/pods/{pod['metadata']['name']}", cheap)
+    meshed = workload("Pod", namespace, containers=[APP, container("mesh")], nodeName="a")
+    meshed["metadata"] |= {key: pod["metadata"][key] for key in ("labels", "ownerReferences")}
+    plane.apply(meshed)
+    wait_for(lambda: "deletionTimestamp" in str(pods(plane, namespace)), "the first pod to go")
+    run_pods(plane, namespace)
+    plane.apply(hpa(namespace, cpu_metric()))
+    hpa_says(plane, namespace, "missing request")
+    outcome = doctor("hpa/web", "-n", namespace).blames("no-request", 'A webhook adds "mesh"')
+    assert not any("set resources" in each for each in outcome.cause["commands"])
 
 
 def test_a_metric_on_a_container_that_is_not_there(start, doctor, namespace):
@@ -146,6 +174,25 @@ def test_a_target_at_zero(start, plane, doctor, namespace):
     doctor.repair(doctor("hpa/web", "-n", namespace).blames("target-at-zero"))
     run_pods(plane, namespace)
     hpa_says(plane, namespace, "ValidMetricFound")
+
+
+def test_keda_rests_at_zero_under_a_name_that_it_does_not_list(
+    plane, metrics, doctor, namespace, monkeypatch
+):
+    resting, scaler = deployment(namespace), hpa(namespace, named("External", "s0-backlog"))
+    resting["spec"]["replicas"] = 0
+    owner = {"apiVersion": "keda.sh/v1alpha1", "kind": "ScaledObject", "name": "web", "uid": "1"}
+    scaler["metadata"]["ownerReferences"] = [owner]
+    monkeypatch.setattr(metrics, "external", ListsOneName({"s0-backlog": "0"}))
+    plane.apply(resting, scaler)
+    hpa_says(plane, namespace, "ScalingDisabled")
+    outcome = doctor("hpa/web", "-n", namespace).is_well()
+    assert outcome.steps["target"] == outcome.steps["external-listed"] == "passed"
+    assert doctor("-n", namespace).is_well().document["diagnoses"] == []
+
+    metrics.external["s0-backlog"] = None
+    outcome = doctor("hpa/web", "-n", namespace).blames("no-values", "s0-backlog")
+    assert outcome.skipped["external-listed"] == "this adapter does not list its metrics"
 
 
 def test_two_hpas(start, plane, doctor, namespace):

@@ -19,6 +19,13 @@ def give_address(plane, namespace, name="web"):
     plane.request("PATCH", f"/api/v1/namespaces/{namespace}/services/{name}/status", status)
 
 
+def warn(plane, namespace, reason, message):
+    metadata = plane.request("GET", f"/api/v1/namespaces/{namespace}/services/web")[1]["metadata"]
+    involved = {"kind": "Service", **{key: metadata[key] for key in ("name", "namespace", "uid")}}
+    report = {"type": "Warning", "reason": reason, "message": message}
+    plane.apply(make("v1", "Event", reason.lower(), namespace, involvedObject=involved, **report))
+
+
 def install_kind(plane, group, kind, plural):
     schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
     spec = {
@@ -61,6 +68,9 @@ def test_a_service_with_an_address_or_no_need_of_one_passes(plane, doctor, names
 def test_no_class_and_no_controller(plane, doctor, namespace):
     plane.apply(balancer(namespace))
     doctor("service/web", "-n", namespace).blames("no-class", "re-created", "no LoadBalancer in")
+    warn(plane, namespace, "FailedToUpdateEndpoint", "the object has been modified")
+    warn(plane, namespace, "PolicyViolation", "policy require-labels fail")
+    doctor("service/web", "-n", namespace).blames("no-class")
 
 
 def test_a_class_that_no_controller_serves(plane, doctor, namespace):
@@ -78,10 +88,7 @@ def test_a_class_that_no_controller_serves(plane, doctor, namespace):
 
 def test_a_controllers_error_is_shown_and_the_class_is_not_blamed(plane, doctor, namespace):
     plane.apply(balancer(namespace))
-    metadata = plane.get("service/web", "-n", namespace)["metadata"]
-    involved = {"kind": "Service", **{key: metadata[key] for key in ("name", "namespace", "uid")}}
-    report = {"type": "Warning", "reason": "SyncLoadBalancerFailed", "message": "no subnets"}
-    plane.apply(make("v1", "Event", "web.1", namespace, involvedObject=involved, **report))
+    warn(plane, namespace, "SyncLoadBalancerFailed", "no subnets")
     outcome = doctor("service/web", "-n", namespace).blames("controller-error", "no subnets")
     assert outcome.steps["class"] == "passed"
 

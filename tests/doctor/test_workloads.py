@@ -131,3 +131,14 @@ def test_a_pod_that_does_not_start(plane, doctor, namespace):
     doctor("deploy/web", "-n", namespace).blames("not-ready", pod["metadata"]["name"])
     crash(plane, pod, "ImagePullBackOff", 'Back-off pulling image "example/app:1"')
     doctor("deploy/web", "-n", namespace).blames("image-pull", "example/app:1")
+
+
+def test_a_rollout_that_was_paused_before_its_first_pod(plane, doctor, namespace):
+    paused = deployment(namespace)
+    paused["spec"]["paused"] = True
+    plane.apply(paused)
+    wait_for(lambda: "DeploymentPaused" in reasons(deployment_of(plane, namespace)), "the pause")
+    doctor.repair(doctor("deploy/web", "-n", namespace).blames("paused", "rollout resume"))
+    run_pods(plane, namespace)
+    plane.kubectl("rollout", "pause", "deployment/web", "-n", namespace)
+    doctor("deploy/web", "-n", namespace).is_well()

@@ -129,7 +129,8 @@ async def _workload(judge: Judge, obj: Json) -> list[Step]:
         steps |= await metrics_server.check_api(judge, metrics_server.RESOURCE, obj)
         metrics_server.excuse_if_up(steps)
         _drop_repeat(steps, "metrics-server")
-    elif steps["scheduled"].failed:
+    elif any(each.rule != "volume-unbound" for each in steps["scheduled"].problems):
+        # No new node helps a pod that waits for its volume.
         steps |= await judge.reader.once("node supply", lambda: _node_supply(judge))
     return list(steps.values())
 

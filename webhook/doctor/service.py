@@ -1,6 +1,7 @@
 """The chain for a LoadBalancer Service that has no address."""
 
 import difflib
+import re
 from contextlib import suppress
 from dataclasses import replace
 
@@ -16,6 +17,8 @@ _POLICY = "default-load-balancer-class"
 _DECKHOUSE = "metalloadbalancerclass.network.deckhouse.io"
 # Parts of the finalizers that load balancer controllers put on what they serve.
 _FINALIZERS = ("load-balancer", "service.k8s.aws/", "eks.amazonaws.com/", "gke.networking.io/")
+# The reasons of events that any Service gets, from endpoint controllers and policy engines.
+_OTHERS_EVENTS = re.compile(r"FailedTo\w+Endpoint|TopologyAware|Policy(Violation|Applied|Error)")
 _CLASS = ("spec", "loadBalancerClass")
 _IMMUTABLE = (
     "A Service's class cannot be set or changed in place, so it has to be re-created. "
@@ -86,14 +89,20 @@ async def _class(judge: Judge, service: Json) -> Step:
     return Step("it has none, which leaves it to the cluster's default controller")
 
 
+async def _events(reader: Reader, service: Json) -> list[Json]:
+    """Those that may be a load balancer controller's."""
+    events = await reader.events_or_raise(service)
+    return [each for each in events if not _OTHERS_EVENTS.match(each.get("reason", ""))]
+
+
 async def _is_claimed(reader: Reader, service: Json) -> bool:
     finalizers = at(service, "metadata.finalizers") or ()
     held = any(word in each for each in finalizers for word in _FINALIZERS)
-    return held or bool(await reader.events_or_raise(service))
+    return held or bool(await _events(reader, service))
 
 
 async def _controller(reader: Reader, service: Json) -> Step:
-    events = await reader.events_or_raise(service)
+    events = await _events(reader, service)
     if failures := warnings(events):
         message = "a controller has taken this Service up, and reports an error."
         describe = reader.kubectl_on("describe", service)
@@ -102,7 +111,7 @@ async def _controller(reader: Reader, service: Json) -> Step:
     if await _is_claimed(reader, service):
         return Step(said(events[0], "one is at work:") if events else "one has taken it up")
     own, served = _class_of(service), set[str]()
-    evidence = ["it has no events, and no controller's finalizer"]
+    evidence = ["it has no load balancer controller's event or finalizer"]
     with suppress(NotChecked):
         served = set(map(_class_of, await reader.items(SERVICES, "", _addresses)))
         classes = some(f'"{each}"' if each else "no class" for each in sorted(served))

@@ -205,7 +205,8 @@ def _request_repair(
         return "That pod has ended, and still counts.", [reader.kubectl_on("delete", pod)]
     if all(parse_quantity(template.get(name)) for name in names):
         repair = "The template has it now. Finish the rollout, so that the old pods go."
-        return repair, [reader.kubectl_on("rollout status", workload)]
+        verb = "rollout resume" if at(workload, "spec.paused") else "rollout status"
+        return repair, [reader.kubectl_on(verb, workload)]
     request = f"--requests={resource}={_STARTING_POINT.get(resource, '1')}"
     commands = [reader.kubectl_on("set resources", workload, "-c", each, request) for each in names]
     return f"{usual} This sets a first guess, and restarts the pods:", commands
