@@ -43,6 +43,7 @@ def problems(plane):
         deployment("shop", "legacy", annotations={"trimtab.dev/skip": "default-cpu-requests"}),
         deployment("shop", "zonal", **old_key),
         workload("Job", "shop", "once", **old_key),
+        workload("Job", "shop", "racked", topologySpreadConstraints=[spread("example.com/rack")]),
         service("shop", "front", type="LoadBalancer"),
         service("queue", "broker"),
         hpa("shop", object_metric("broker")),
@@ -87,6 +88,11 @@ def test_changes_have_before_and_after_and_say_if_they_need_recreating(report):
         "web": (None, "100m", False),
         "zonal": (OLD_ZONE, ZONE, False),
     }
+
+
+def test_a_warning_that_a_node_label_ends_needs_no_recreating(report):
+    [finding] = [each for each in report["findings"] if each["name"] == "racked"]
+    assert (finding["rule"], finding["recreate"]) == ("spread-on-no-node", False)
 
 
 def test_the_api_server_agrees_on_what_needs_recreating(plane, report):

@@ -30,6 +30,9 @@ _OPEN = {
 
 def needs_recreating(kind: str, stored: Json, finding: Finding) -> bool:
     """`kind` is a `kinds.kind_key`."""
+    # A warning's way out may lie elsewhere, such as in labelling a node.
+    if finding.action == "warn":
+        return False
     fixed, opened = ([*map(parse, table.get(kind, "").split())] for table in (_FIXED, _OPEN))
     if kind == "service." and get(stored, ("spec", "type")) != "LoadBalancer":
         opened.append(("spec", "loadBalancerClass"))
