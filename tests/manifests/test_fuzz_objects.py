@@ -1,7 +1,6 @@
 """Objects of any shape, in a base and its overlay, end in a report and never in a traceback."""
 
-import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.objects import (
@@ -44,7 +43,8 @@ KUSTOMIZATION = {
 }
 
 
-@pytest.mark.timeout(1200)  # each example runs three commands, and a profile may ask for thousands
+# Each example runs three commands, so a profile that asks for thousands gets a third of them.
+@settings(max_examples=max(100, settings().max_examples // 3))
 @given(
     base=st.lists(mangled(SAMPLES) | st.sampled_from(SAMPLES), min_size=1, max_size=3),
     patch=mangled(SAMPLES),
