@@ -2,10 +2,20 @@
 
 from dev.metrics_api import mark_running
 from dev.processes import wait_for
+from webhook.install.objects import path_of
 
 
 def read(plane, path):
     return plane.request("GET", path)[1]
+
+
+def store(plane, *objects):
+    """Creates or merges them, without the cost of starting kubectl."""
+    for obj in objects:
+        status, answer = plane.request("PATCH", path_of(obj), obj)
+        if status == 404:
+            status, answer = plane.request("POST", path_of(obj).rpartition("/")[0], obj)
+        assert status in (200, 201), answer
 
 
 def pods(plane, namespace, app="web"):

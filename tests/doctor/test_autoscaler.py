@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from dev.processes import wait_for
-from tests.doctor.states import crash, deployment_of, pending, placed, read, run_pods
+from tests.doctor.states import crash, deployment_of, pending, placed, read, run_pods, store
 from tests.objects import container, deployment, make
 
 SYSTEM, NAME = "kube-system", "scaler"
@@ -23,7 +23,7 @@ def install(cluster, kubelet):
         main = container(NAME, f"mirror.example/cluster-autoscaler:v1.{minor}.0")
         main["env"] = [{"name": "AWS_REGION", "value": region}]
         volumes = [{"name": "certs", "hostPath": {"path": f"/etc/ssl/certs/{bundle}"}}]
-        cluster.apply(deployment(SYSTEM, NAME, containers=[main], volumes=volumes))
+        store(cluster, deployment(SYSTEM, NAME, containers=[main], volumes=volumes))
         run_pods(cluster, SYSTEM, NAME)
 
     kubelet.logs.clear()
@@ -47,11 +47,11 @@ def set_node(plane, name, ready):
 def set_status(plane, text, minutes_ago=0):
     written = datetime.now(UTC) - timedelta(minutes=minutes_ago)
     data = {"status": f"time: {written:%Y-%m-%d %H:%M:%S}.090873082 +0000 UTC\n{text}"}
-    plane.apply(make("v1", "ConfigMap", "cluster-autoscaler-status", SYSTEM, data=data))
+    store(plane, make("v1", "ConfigMap", "cluster-autoscaler-status", SYSTEM, data=data))
 
 
 def set_roles(plane, text):
-    plane.apply(make("v1", "ConfigMap", "aws-auth", SYSTEM, data={"mapRoles": text}))
+    store(plane, make("v1", "ConfigMap", "aws-auth", SYSTEM, data={"mapRoles": text}))
 
 
 def test_a_working_one_passes(install, doctor):
@@ -70,7 +70,7 @@ def test_what_a_healthy_one_survives_is_a_note(install, plane, kubelet, doctor):
 
 def test_pending_pods_lead_to_a_zone_given_as_the_region(install, plane, doctor, namespace):
     install()
-    plane.apply(deployment(namespace, containers=[container(requests={"cpu": "64"})]))
+    store(plane, deployment(namespace, containers=[container(requests={"cpu": "64"})]))
     pending(plane, namespace)
     doctor("deployment/web", "-n", namespace).blames("no-room")
     install(region="us-west-2a")
@@ -79,7 +79,7 @@ def test_pending_pods_lead_to_a_zone_given_as_the_region(install, plane, doctor,
 
     # No new node would help this one.
     claim = {"name": "data", "persistentVolumeClaim": {"claimName": "absent"}}
-    plane.apply(deployment(namespace, "db", volumes=[claim]))
+    store(plane, deployment(namespace, "db", volumes=[claim]))
     pending(plane, namespace, "db")
     doctor("deployment/db", "-n", namespace).blames("volume-unbound")
     plane.kubectl("delete", "deployments", "web", "db", "-n", namespace)

@@ -4,7 +4,7 @@ import pytest
 
 from dev.metrics_api import CUSTOM, EXTERNAL, mark_running
 from dev.processes import wait_for
-from tests.doctor.states import hpa_says, pending, placed, pods, run_pods
+from tests.doctor.states import hpa_says, pending, placed, pods, run_pods, store
 from tests.objects import (
     container,
     cpu_metric,
@@ -34,9 +34,9 @@ def start(plane, metrics, namespace):
     metrics.usage[namespace] = {"cpu": "40m", "memory": "64Mi"}
 
     def start(says, *wanted, containers=(APP,), also=(), **pod_spec):
-        plane.apply(*also, deployment(namespace, containers=list(containers), **pod_spec))
+        store(plane, *also, deployment(namespace, containers=list(containers), **pod_spec))
         run_pods(plane, namespace)
-        plane.apply(hpa(namespace, *wanted or [cpu_metric()]))
+        store(plane, hpa(namespace, *wanted or [cpu_metric()]))
         hpa_says(plane, namespace, says)
 
     yield start
@@ -100,24 +100,24 @@ def test_a_stray_pod_with_the_same_labels(start, plane, doctor, namespace):
     start("ValidMetricFound")
     stray = workload("Pod", namespace, "debug")
     stray["metadata"]["labels"] = {"app": "web"}
-    plane.apply(stray)
+    store(plane, stray)
     hpa_says(plane, namespace, "missing request")
     doctor("hpa/web", "-n", namespace).blames("no-request", "Pod debug is not the target's")
 
 
 def test_an_injected_sidecar_is_not_sought_in_the_template(plane, metrics, doctor, namespace):
     metrics.usage[namespace] = {"cpu": "40m"}
-    plane.apply(deployment(namespace, containers=[APP]))
+    store(plane, deployment(namespace, containers=[APP]))
     (pod,) = placed(plane, namespace)
     # As an injector would leave it. Of the two, the ReplicaSet drops the one that costs less.
     cheap = {"metadata": {"annotations": {"controller.kubernetes.io/pod-deletion-cost": "-1"}}}
     plane.request("PATCH", f"/api/v1/namespaces/{namespace}/pods/{pod['metadata']['name']}", cheap)
     meshed = workload("Pod", namespace, containers=[APP, container("mesh")], nodeName="a")
     meshed["metadata"] |= {key: pod["metadata"][key] for key in ("labels", "ownerReferences")}
-    plane.apply(meshed)
+    store(plane, meshed)
     wait_for(lambda: "deletionTimestamp" in str(pods(plane, namespace)), "the first pod to go")
     run_pods(plane, namespace)
-    plane.apply(hpa(namespace, cpu_metric()))
+    store(plane, hpa(namespace, cpu_metric()))
     hpa_says(plane, namespace, "missing request")
     outcome = doctor("hpa/web", "-n", namespace).blames("no-request", 'A webhook adds "mesh"')
     assert not any("set resources" in each for each in outcome.cause["commands"])
@@ -131,12 +131,12 @@ def test_a_metric_on_a_container_that_is_not_there(start, doctor, namespace):
 
 def test_with_no_pods_the_template_is_judged(plane, doctor, namespace):
     refuses_pods = make("v1", "ResourceQuota", "none", namespace, spec={"hard": {"pods": "0"}})
-    plane.apply(refuses_pods, deployment(namespace), hpa(namespace, cpu_metric()))
+    store(plane, refuses_pods, deployment(namespace), hpa(namespace, cpu_metric()))
     doctor("hpa/web", "-n", namespace).blames("no-request", "edit deployment/web")
 
 
 def test_a_missing_target(plane, doctor, namespace):
-    plane.apply(hpa(namespace, cpu_metric(), target="nowhere"))
+    store(plane, hpa(namespace, cpu_metric(), target="nowhere"))
     hpa_says(plane, namespace, "FailedGetScale")
     outcome = doctor("hpa/web", "-n", namespace).blames("target-missing", '"nowhere"')
     assert outcome.steps["metrics-values"] == "notChecked"
@@ -148,7 +148,7 @@ def test_a_retired_group_is_repaired_though_the_policy_is_off(plane, metrics, do
     old["spec"]["scaleTargetRef"]["apiVersion"] = "extensions/v1beta1"
     old["metadata"]["annotations"] = {"trimtab.dev/skip": "hpa-can-scale"}
     plane.kubectl("label", "namespace", namespace, "trimtab.dev/mode=disabled")
-    plane.apply(deployment(namespace, containers=[APP]), old)
+    store(plane, deployment(namespace, containers=[APP]), old)
     run_pods(plane, namespace)
     hpa_says(plane, namespace, "FailedGetScale")
     outcome = doctor("hpa/web", "-n", namespace, "--mode", "disabled")
@@ -160,7 +160,7 @@ def test_a_target_of_another_kind_is_read_through_its_scale(plane, metrics, doct
     scaler = hpa(namespace, cpu_metric())
     scaler["spec"]["scaleTargetRef"] |= {"apiVersion": "v1", "kind": "ReplicationController"}
     metrics.usage[namespace] = {"cpu": "40m"}
-    plane.apply(workload("ReplicationController", namespace), scaler)
+    store(plane, workload("ReplicationController", namespace), scaler)
     placed(plane, namespace)
     mark_running(plane, namespace)
     hpa_says(plane, namespace, "missing request")
@@ -184,7 +184,7 @@ def test_keda_rests_at_zero_under_a_name_that_it_does_not_list(
     owner = {"apiVersion": "keda.sh/v1alpha1", "kind": "ScaledObject", "name": "web", "uid": "1"}
     scaler["metadata"]["ownerReferences"] = [owner]
     monkeypatch.setattr(metrics, "external", ListsOneName({"s0-backlog": "0"}))
-    plane.apply(resting, scaler)
+    store(plane, resting, scaler)
     hpa_says(plane, namespace, "ScalingDisabled")
     outcome = doctor("hpa/web", "-n", namespace).is_well()
     assert outcome.steps["target"] == outcome.steps["external-listed"] == "passed"
@@ -197,13 +197,14 @@ def test_keda_rests_at_zero_under_a_name_that_it_does_not_list(
 
 def test_two_hpas(start, plane, doctor, namespace):
     start("ValidMetricFound")
-    plane.apply(hpa(namespace, cpu_metric(), name="older"))
+    store(plane, hpa(namespace, cpu_metric(), name="older"))
     hpa_says(plane, namespace, "AmbiguousSelector")
     doctor("hpa/web", "-n", namespace).blames("second-hpa", '"older"')
 
 
 def test_pods_that_are_all_pending_are_followed_to_their_cause(plane, doctor, namespace):
-    plane.apply(
+    store(
+        plane,
         deployment(namespace, containers=[container(requests={"cpu": "64"})]),
         hpa(namespace, cpu_metric()),
     )

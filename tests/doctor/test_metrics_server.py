@@ -13,6 +13,7 @@ from tests.doctor.states import (
     read,
     reasons,
     run_pods,
+    store,
 )
 from tests.objects import container, cpu_metric, deployment, hpa, make
 
@@ -34,7 +35,8 @@ def api_says(plane, reason):
 @pytest.fixture(scope="module", autouse=True)
 def app(cluster):
     for name in ("web", "api"):
-        cluster.apply(
+        store(
+            cluster,
             deployment(name=name, containers=[container(requests={"cpu": "100m"})]),
             hpa("default", cpu_metric(), name=name, target=name),
         )
@@ -59,7 +61,7 @@ def installed(plane, metrics, kubelet):
     kubelet.logs.clear()
     kubelet.previous.clear()
     metrics.register()
-    plane.apply(binding, server())
+    store(plane, binding, server())
     run_pods(plane, SYSTEM, NAME)
 
 
@@ -117,7 +119,8 @@ def test_its_log_is_not_blamed_for_an_hpa_with_nothing_to_measure(
     installed, plane, kubelet, doctor
 ):
     kubelet.logs[NAME] = SCRAPE.format("no such host")
-    plane.apply(
+    store(
+        plane,
         deployment(name="big", containers=[container(requests={"cpu": "64"})]),
         hpa("default", cpu_metric(), name="big", target="big"),
     )
@@ -151,7 +154,7 @@ def test_a_crash_is_explained_from_the_run_before(installed, plane, kubelet, doc
 
 
 def test_flags_that_clash_are_the_policys_finding(installed, plane, doctor):
-    plane.apply(server("--kubelet-insecure-tls", "--kubelet-certificate-authority=/ca"))
+    store(plane, server("--kubelet-insecure-tls", "--kubelet-certificate-authority=/ca"))
     assert doctor("hpa/web").blames("insecure-tls-with-ca").cause["policy"] == NAME
 
 

@@ -13,6 +13,7 @@ from tests.doctor.states import (
     reasons,
     run_pods,
     set_pod_status,
+    store,
 )
 from tests.objects import HOSTNAME, OLD_ZONE, ZONE, affinity, deployment, spread, workload
 
@@ -37,7 +38,7 @@ def apart(namespace, replicas, **pod_spec):
 
 
 def test_a_working_deployment_passes_while_it_starts_and_after(plane, doctor, namespace):
-    plane.apply(apart(namespace, 2, topologySpreadConstraints=[spread(ZONE)]))
+    store(plane, apart(namespace, 2, topologySpreadConstraints=[spread(ZONE)]))
     placed(plane, namespace, count=2)
     doctor("deployment/web", "-n", namespace).is_well()
     run_pods(plane, namespace)
@@ -47,7 +48,7 @@ def test_a_working_deployment_passes_while_it_starts_and_after(plane, doctor, na
 
 
 def test_a_deprecated_key_is_repaired_by_the_command(plane, doctor, namespace):
-    plane.apply(deployment(namespace, topologySpreadConstraints=[spread(OLD_ZONE)]))
+    store(plane, deployment(namespace, topologySpreadConstraints=[spread(OLD_ZONE)]))
     pending(plane, namespace)
     outcome = doctor("deploy/web", "-n", namespace)
     doctor.repair(outcome.blames("spread-on-no-node", OLD_ZONE, ZONE, "0/2 nodes"))
@@ -56,33 +57,33 @@ def test_a_deprecated_key_is_repaired_by_the_command(plane, doctor, namespace):
 
 
 def test_required_affinity_on_a_key_that_no_node_has(plane, doctor, namespace):
-    plane.apply(workload("StatefulSet", namespace, affinity=affinity("rack", "podAffinity")))
+    store(plane, workload("StatefulSet", namespace, affinity=affinity("rack", "podAffinity")))
     pending(plane, namespace)
     doctor("sts/web", "-n", namespace).blames("affinity-on-no-node", '"rack"')
 
 
 def test_a_soft_key_that_no_node_has_is_never_the_cause(plane, doctor, namespace):
     soft = [spread("rack", "ScheduleAnyway")]
-    plane.apply(deployment(namespace, topologySpreadConstraints=soft, nodeSelector={"gpu": "yes"}))
+    store(plane, deployment(namespace, topologySpreadConstraints=soft, nodeSelector={"gpu": "yes"}))
     pending(plane, namespace)
     outcome = doctor("deploy/web", "-n", namespace).blames("unschedulable", "affinity/selector")
     assert outcome.notes == ["spread-on-no-node"]
 
 
 def test_affinity_that_matches_no_pod(plane, doctor, namespace):
-    plane.apply(deployment(namespace, affinity=beside("cache")))
+    store(plane, deployment(namespace, affinity=beside("cache")))
     pending(plane, namespace)
     doctor("deploy/web", "-n", namespace).blames("affinity-matches-no-pod", "app=cache")
-    plane.apply(deployment("default", "cache"))
+    store(plane, deployment("default", "cache"))
     placed(plane, "default", "cache")
     doctor("deploy/web", "-n", namespace).blames("affinity-matches-no-pod", "run in default")
-    plane.apply(deployment(namespace, affinity=beside("cache", namespaces=["default"])))
+    store(plane, deployment(namespace, affinity=beside("cache", namespaces=["default"])))
     run_pods(plane, namespace)
     doctor("deploy/web", "-n", namespace).is_well()
 
 
 def test_affinity_to_its_own_pods_is_not_blamed(plane, doctor, namespace):
-    plane.apply(deployment(namespace, affinity=beside("web"), nodeSelector={"gpu": "yes"}))
+    store(plane, deployment(namespace, affinity=beside("web"), nodeSelector={"gpu": "yes"}))
     pending(plane, namespace)
     assert (
         doctor("deploy/web", "-n", namespace).blames("unschedulable").steps["affinity"] == "passed"
@@ -90,19 +91,19 @@ def test_affinity_to_its_own_pods_is_not_blamed(plane, doctor, namespace):
 
 
 def test_more_replicas_than_domains(plane, doctor, namespace):
-    plane.apply(apart(namespace, 3))
+    store(plane, apart(namespace, 3))
     pending(plane, namespace)
     doctor("deploy/web", "-n", namespace).blames("too-few-domains", "3 replicas", "at most 2")
 
 
 def test_only_nodes_that_can_take_the_pods_count(plane, doctor, namespace):
-    plane.apply(apart(namespace, 2, nodeSelector={HOSTNAME: "a"}))
+    store(plane, apart(namespace, 2, nodeSelector={HOSTNAME: "a"}))
     pending(plane, namespace)
     doctor("deploy/web", "-n", namespace).blames("too-few-domains", "at most 1")
 
 
 def test_a_rollout_with_no_domain_to_spare(plane, doctor, namespace):
-    plane.apply(apart(namespace, 2))
+    store(plane, apart(namespace, 2))
     run_pods(plane, namespace)
     plane.kubectl("rollout", "restart", "deployment/web", "-n", namespace)
     pending(plane, namespace)
@@ -110,21 +111,21 @@ def test_a_rollout_with_no_domain_to_spare(plane, doctor, namespace):
 
 
 def test_a_replica_set_refused_for_its_anti_affinity_key(plane, doctor, namespace):
-    plane.apply(deployment(namespace, affinity=affinity(ZONE)))
+    store(plane, deployment(namespace, affinity=affinity(ZONE)))
     wait_for(lambda: "FailedCreate" in reasons(deployment_of(plane, namespace)), "the refusal")
     doctor("deploy/web", "-n", namespace).blames("anti-affinity-key-refused", ZONE)
     doctor("-n", namespace).blames("anti-affinity-key-refused")
 
 
 def test_a_stateful_set_refused_in_the_same_way(plane, doctor, namespace):
-    plane.apply(workload("StatefulSet", namespace, affinity=affinity(ZONE)))
+    store(plane, workload("StatefulSet", namespace, affinity=affinity(ZONE)))
     events = f"/api/v1/namespaces/{namespace}/events?fieldSelector=reason%3DFailedCreate"
     wait_for(lambda: read(plane, events)["items"], "the refusal")
     doctor("statefulset/web", "-n", namespace).blames("anti-affinity-key-refused")
 
 
 def test_a_pod_that_does_not_start(plane, doctor, namespace):
-    plane.apply(deployment(namespace))
+    store(plane, deployment(namespace))
     (pod,) = placed(plane, namespace)
     long_ago = {"type": "Ready", "status": "False", "lastTransitionTime": "2020-01-01T00:00:00Z"}
     set_pod_status(plane, pod, conditions=[long_ago])
@@ -136,7 +137,7 @@ def test_a_pod_that_does_not_start(plane, doctor, namespace):
 def test_a_rollout_that_was_paused_before_its_first_pod(plane, doctor, namespace):
     paused = deployment(namespace)
     paused["spec"]["paused"] = True
-    plane.apply(paused)
+    store(plane, paused)
     wait_for(lambda: "DeploymentPaused" in reasons(deployment_of(plane, namespace)), "the pause")
     doctor.repair(doctor("deploy/web", "-n", namespace).blames("paused", "rollout resume"))
     run_pods(plane, namespace)

@@ -1,21 +1,28 @@
 """The real command line, and managed servers under the shipped ServiceAccount."""
 
 import base64
+import functools
 import subprocess
 from contextlib import chdir, contextmanager
 
+import pytest
 from click.testing import CliRunner
 
 from dev.binaries import binary
 from dev.processes import free_port, wait_for
 from dev.trimtab import TRIMTAB, Server, isolated_environment
 from webhook import cli
+from webhook.cli import install, uninstall
 from webhook.install.render import Installation, render
+from webhook.manifests.policy_files import built_in_policies
 
 HOME = "trimtab-system"
 CONFIGURATIONS = "/apis/admissionregistration.k8s.io/v1/{}webhookconfigurations/trimtab"
 POLICIES = "/apis/trimtab.dev/v1alpha1/policies"
 SECRET = f"/api/v1/namespaces/{HOME}/secrets/trimtab-certificates"
+
+# Compiling them is most of a command's work.
+_BUILT_IN = functools.cache(built_in_policies)
 
 
 def run(*argv, status=0, cwd=None, env=None):
@@ -30,7 +37,10 @@ def run(*argv, status=0, cwd=None, env=None):
 
 def command(*args):
     """In this process, as starting Python takes longer than most commands do."""
-    return CliRunner().invoke(cli.trimtab, args, catch_exceptions=False)
+    with pytest.MonkeyPatch.context() as patch:
+        for module in (install, uninstall):
+            patch.setattr(module, "built_in_policies", _BUILT_IN)
+        return CliRunner().invoke(cli.trimtab, args, catch_exceptions=False)
 
 
 def trimtab(plane, *args, status=0, cwd=None):
