@@ -36,7 +36,7 @@ spec:
         .map(l, [?l.?default, ?l.?defaultRequest, ?l.?min, ?l.?max])).flatten(2)
   rules:
     # Only an apply shows that the user has not asked for the same amount too. On any other write,
-    # a request that fits under its new limit stays.
+    # a request goes only if it could get that write refused.
     - name: withdraw-cpu
       description: Takes back an added CPU request once a limit or a LimitRange decides it.
       upkeep: true
@@ -46,7 +46,7 @@ spec:
       when: >-
         'resources.requests.cpu' in patched && ('cpu' in limits
           ? request.isApply || quantity(limits.cpu) < quantity(item.resources.requests.cpu)
-          : podLevel.exists(p, 'cpu' in p) || ranges.exists(l, 'cpu' in l))
+          : podLevel.exists(p, 'cpu' in p) || request.isApply && ranges.exists(l, 'cpu' in l))
       remove: resources.requests.cpu
       message: >-
         withdrew the CPU request of ${item.resources.requests.cpu} that Trimtab had added to container
@@ -59,7 +59,7 @@ spec:
       when: >-
         'resources.requests.memory' in patched && ('memory' in limits
           ? request.isApply || quantity(limits.memory) < quantity(item.resources.requests.memory)
-          : podLevel.exists(p, 'memory' in p) || ranges.exists(l, 'memory' in l))
+          : podLevel.exists(p, 'memory' in p) || request.isApply && ranges.exists(l, 'memory' in l))
       remove: resources.requests.memory
       message: >-
         withdrew the memory request of ${item.resources.requests.memory} that Trimtab had added to

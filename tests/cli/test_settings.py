@@ -49,7 +49,10 @@ def test_the_list_has_the_built_in_policies_and_a_name_explains_one():
         ("      deny: x\n  variables: {a: b, b: a}", 12, "depends on itself"),
         ("      deny: x\n  paramInfo: {limit: {type: string}}", 8, "expected type string"),
         ("      deny: x\n  mode: on-ish", 12, "spec.mode"),
-        ("      deny: x\n  lookups: [{kind: Secret}]", 12, "does not hold Secrets"),
+        ("      deny: x\n  lookups: [{kind: Secret}]", 12, "does not read Secrets"),
+        ("      deny: ${cluster.has('Secret', 'a', 'b')}", 11, "does not read Secrets"),
+        ("      deny: ${cluster.values('Node', 'spec.taints[*].key')}", 11, "names many fields"),
+        ("      remove: spec.args[0]", 11, "removing by position"),
         ("      deny: [", 11, ""),
     ],
 )
@@ -85,7 +88,7 @@ def test_a_bad_flag_is_named_with_its_cause(flag, cause):
 def test_flags_win_over_the_config_file_and_a_policy_replaces_its_namesake(tmp_path):
     (tmp_path / "own.yaml").write_text(f"{HEAD}      deny: x\n".replace("mine", "topology-key"))
     (config := tmp_path / "config.yaml").write_text(
-        "policies: [own.yaml]\nmode: audit\n"
+        "policies: [own.yaml]\nmode: {topology-key: audit}\n"
         "set:\n  topology-key: {limit: 5}\n  hpa-metric-namespace.denyExternal: true\n"
     )
     assert "limit = 5" in run("topology-key", "--config", config).stdout

@@ -90,8 +90,12 @@ def depth(value):
 awkward = st.text('[]{}"\\,', max_size=4)
 
 
+def _containers(inner):
+    return st.lists(inner, max_size=3) | st.dictionaries(awkward, inner, max_size=3)
+
+
 @given(
-    st.recursive(awkward, lambda inner: st.lists(inner) | st.dictionaries(awkward, inner)),
+    st.recursive(awkward, _containers, max_leaves=10),
     st.integers(1, 5),
 )
 def test_nesting_is_measured_exactly(value, limit):

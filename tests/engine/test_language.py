@@ -73,6 +73,9 @@ def test_setting_what_is_there_is_no_finding():
         ({"each": CONTAINERS, "set": {"image.tag": "'x'"}}, "cannot hold tag"),
         ({"each": CONTAINERS, "set": {"stdin": "1.0 / 0.0"}}, "JSON cannot hold"),
         ({"each": CONTAINERS, "set": {"stdin": "[b'x']"}}, "JSON cannot hold"),
+        ({"set": {"metadata.labels.managed": "true"}}, "must be text"),
+        ({"set": {"metadata.annotations": "{'n': 1}"}}, "must be text"),
+        ({"warn": "${object.?kind}"}, ".orValue("),
         ({"each": "podSpec.containers.name", "deny": "no"}, "has no name"),
         ({"when": "lists.range(20000).all(n, n >= 0)", "deny": "no"}, "budget"),
         ({"when": "object.kind", "deny": "no"}, "overload"),
@@ -226,3 +229,20 @@ def test_an_object_being_deleted_and_trimtabs_own_namespace_are_let_through():
     leaving["metadata"]["deletionTimestamp"] = "2026-01-01T00:00:00Z"
     assert not evaluate(documents, leaving, old=config_map()).findings
     assert not evaluate(documents, config_map("ours"), own_namespace="ours").findings
+
+
+@pytest.mark.parametrize(
+    "when",
+    [
+        "request.?namespace.orValue('') == 'default'",
+        "has(request.name) && request.operation == 'CREATE'",
+        "size(request) > 1",
+    ],
+)
+def test_a_rule_that_reads_the_request_is_not_taken_for_one_that_cannot_fire(when):
+    assert evaluate([policy("p", ["ConfigMap"], {"when": when} | DENY)], config_map()).denials
+
+
+def test_any_value_can_be_shown_in_a_message():
+    rule = {"warn": "${{80: 'http'}} ${b'x'} ${duration('1s')}"}
+    assert "http" in texts(evaluate([policy("p", ["ConfigMap"], rule)], config_map()))[0]

@@ -85,3 +85,13 @@ def test_pod_patches_go_where_the_setting_says(built_in, setting, template, pod)
     owned = any_workload("Pod", affinity=affinity(OLD_ZONE))
     owned["metadata"]["ownerReferences"] = [{"kind": "ReplicaSet", "controller": True}]
     assert (patched(deployment(affinity=affinity(OLD_ZONE))), patched(owned)) == (template, pod)
+
+
+def test_a_field_that_cannot_change_is_patched_on_update_only_to_what_is_stored():
+    rule = {"each": "spec.volumeClaimTemplates[*]", "set": {"spec.storageClassName": "'fast'"}}
+    documents, manifest = [policy("p", ["StatefulSet"], rule)], any_workload("StatefulSet")
+    manifest["spec"]["volumeClaimTemplates"] = [{"spec": {}}]
+    stored = evaluate(documents, manifest).object
+    assert stored != manifest
+    assert evaluate(documents, manifest, old=stored).object == stored
+    assert evaluate(documents, manifest, old=manifest).patch == []

@@ -55,9 +55,10 @@ def test_kubectl_set_resources_withdraws_only_a_request_that_would_not_fit(any_u
     assert any_user.run(*command, "--limits=cpu=50m").requests == {}
 
 
-def test_the_request_is_withdrawn_even_after_the_policy_stops_enforcing(applier, plane, namespace):
+@pytest.mark.parametrize("mode", ["warn", "disabled"])
+def test_the_request_is_withdrawn_even_after_enforcing_stops(applier, plane, namespace, mode):
     applier.send(deployment(namespace))
-    set_mode(plane, namespace, "warn")
+    set_mode(plane, namespace, mode)
     assert applier.send(limited(namespace, "50m")).requests == {}
 
 
@@ -102,3 +103,16 @@ def test_an_update_that_leaves_the_template_alone_starts_no_rollout(user, plane,
 def test_a_dry_run_gets_the_same_answer_and_stores_nothing(any_user, plane, namespace):
     assert any_user.send(deployment(namespace), "--dry-run=server").requests == {"cpu": "100m"}
     assert plane.get("deployments", "-n", namespace)["items"] == []
+
+
+def test_only_an_apply_withdraws_a_request_for_a_new_limit_range(
+    any_user, plane, server, namespace
+):
+    any_user.send(deployment(namespace))
+    limits = [{"type": "Container", "max": {"cpu": "2"}}]
+    plane.apply(make("v1", "LimitRange", "ceiling", namespace, spec={"limits": limits}))
+    wait_cached(server, plane, "limitranges", "limitrange")
+    patched = any_user.run("set", "image", "deployment/web", "-n", namespace, "app=app:2")
+    assert patched.requests == {"cpu": "100m"}
+    applied = any_user.send(deployment(namespace, containers=[container(image="app:3")]))
+    assert applied.requests == {}

@@ -5,7 +5,7 @@ import pytest
 from dev.metrics_api import MetricsApi, mark_running
 from dev.processes import wait_for
 from tests.kubectl.user import set_mode
-from tests.objects import OLD_ZONE, cpu_metric, deployment, hpa, spread
+from tests.objects import OLD_ZONE, container, cpu_metric, deployment, hpa, spread, workload
 
 
 @pytest.fixture(scope="module")
@@ -54,3 +54,20 @@ def test_a_cpu_hpa_scales_only_with_trimtab(plane, metrics, namespace, mode):
     else:
         wait_for(lambda: says(plane, "hpa", namespace, "missing request for cpu"), "its complaint")
         assert replicas() == 1
+
+
+@pytest.mark.parametrize("kind", ["Deployment", "StatefulSet"])
+def test_a_request_that_a_rollback_brought_back_is_withdrawn_again(
+    applier, plane, metrics, namespace, kind
+):
+    def settled():
+        obj = plane.get(kind, "web", "-n", namespace)
+        return obj["status"].get("observedGeneration") == obj["metadata"]["generation"]
+
+    limited = workload(kind, namespace, containers=[container(limits={"cpu": "50m"})])
+    for manifest in (workload(kind, namespace), limited):
+        applier.send(manifest)
+        wait_for(settled, "a revision")
+    plane.kubectl("rollout", "undo", f"{kind}/web", "-n", namespace)
+    assert applier.run("get", kind, "web", "-n", namespace).requests == {"cpu": "100m"}
+    assert applier.send(limited).requests == {}

@@ -227,11 +227,19 @@ spec:
       setOld: *patched
       set: {<<: *patched, podSpec.resources.limits.cpu: 50m}
       expect: *withdrawn
-    - name: a new LimitRange withdraws it with the next rollout
+    - name: a new LimitRange withdraws it with the next apply that changes the template
+      facts: *defaultRequest
+      setOld: *patched
+      set:
+        <<: *patched
+        podSpec.containers[0].image: app:2
+        metadata.annotations["kubectl.kubernetes.io/last-applied-configuration"]: >-
+          {"spec": {"template": {"spec": {"containers": [{"name": "app", "image": "app:2"}]}}}}
+      expect: *withdrawn
+    - name: a new LimitRange leaves it in a write that may be asking for the same amount
       facts: *defaultRequest
       setOld: *patched
       set: {<<: *patched, "podSpec.containers[0].image": "app:2"}
-      expect: *withdrawn
     - name: a new LimitRange starts no rollout
       facts: *defaultRequest
       setOld: *patched

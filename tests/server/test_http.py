@@ -7,7 +7,7 @@ import pytest
 
 from dev.processes import wait_for
 from dev.trimtab import Server
-from tests.objects import container, deployment, hpa, make, object_metric, policy, service
+from tests.objects import container, deployment, hpa, make, object_metric, policy, service, workload
 from tests.reviews import ask, review
 
 MIB = 1024 * 1024
@@ -15,6 +15,7 @@ POLICIES = [
     policy("echo", ["ConfigMap", "Secret"], {"each": "data[*]", "warn": "saw ${item}"}),
     policy("throws", ["Service"], {"when": "object.spec.missing == 1", "deny": "never"}),
     policy("counts", ["Service"], {"when": "lists.range(20000).all(n, n >= 0)", "deny": "never"}),
+    policy("absent", ["Pod"], {"when": "!known.has('Service', 'a', 'b')", "deny": "no Service"}),
     policy("works", ["Service"], {"deny": "still applies"}),
 ]
 
@@ -54,6 +55,7 @@ def test_without_a_cluster_lookups_are_unknown_and_the_rest_is_enforced(server):
     answer = ask(server, "validate", hpa("default", object_metric("rabbitmq")))
     assert answer["allowed"]
     assert "no cluster" in answer["auditAnnotations"]["not_checked"]
+    assert ask(server, "validate", workload("Pod"))["allowed"]
     assert not ask(server, "validate", hpa("default", object_metric("queue/rabbitmq")))["allowed"]
 
 

@@ -90,7 +90,7 @@ def command(
         )
     if tls_cert is None and in_cluster() and not managed:
         raise UserError("in a cluster, pass --managed, or --tls-cert and --tls-key")
-    options = Options(pod_patches, own_namespace=namespace)
+    options = Options(pod_patches, own_namespace=namespace, deny_on_absence=not no_cluster)
     engine = Engine([] if managed else settings.policies(), options)
     if not in_cluster():
         host = host or "127.0.0.1"

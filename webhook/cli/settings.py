@@ -44,8 +44,7 @@ class Settings:
         """The built-in policies, or `base`, then the user's, with `--set` and `--mode` applied.
         Each one's `document` has those in it."""
         policies = (built_in_policies() if base is None else base) | load_policies(self.paths)
-        # A mode for one policy wins over a mode for all, in whichever order they come.
-        for override in sorted(self.overrides, key=lambda each: each.policy is not None):
+        for override in self.overrides:
             if override.policy is not None and override.policy not in policies:
                 hint = did_you_mean(override.policy, set(policies)) or "; see `trimtab policies`"
                 raise UserError(f"{override.origin}: there is no policy {override.policy!r}{hint}")
@@ -93,6 +92,11 @@ def _mode_flag(text: str, origin: str) -> Override:
     return Override(origin, policy or None, None, mode)
 
 
+def _general_first(modes: list[Override]) -> list[Override]:
+    """A mode for one policy wins over a mode for all, in whichever order they are given."""
+    return sorted(modes, key=lambda each: each.policy is not None)
+
+
 class _Config(msgspec.Struct, forbid_unknown_fields=True):
     kubeconfig: str | None = None
     context: str | None = None
@@ -134,7 +138,7 @@ def _read_config(file: Path) -> Settings:
         overrides += [Override(at("mode", p), p, None, mode) for p, mode in config.mode.items()]
     else:
         modes = [config.mode] if isinstance(config.mode, str) else config.mode
-        overrides += [_mode_flag(text, at("mode", i)) for i, text in enumerate(modes)]
+        overrides += _general_first([_mode_flag(m, at("mode", i)) for i, m in enumerate(modes)])
 
     paths = [config.policies] if isinstance(config.policies, str) else config.policies
     kubeconfig = config.kubeconfig and str(file.parent / Path(config.kubeconfig).expanduser())
@@ -184,7 +188,8 @@ def common_options(
             if policies:
                 settings.paths += map(Path, flags.pop("policy_paths"))
                 settings.overrides += [_set_flag(t, f"--set {t}") for t in flags.pop("sets")]
-                settings.overrides += [_mode_flag(t, f"--mode {t}") for t in flags.pop("modes")]
+                modes = [_mode_flag(t, f"--mode {t}") for t in flags.pop("modes")]
+                settings.overrides += _general_first(modes)
             return command(settings=settings, **flags)
 
         options = [*_CLUSTER_OPTIONS * cluster, *_POLICY_OPTIONS * policies, _CONFIG_OPTION]

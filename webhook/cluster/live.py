@@ -16,7 +16,7 @@ async def fetch(api: Api, discovery: Discovery, needs: Needs, query: Query) -> A
     if is_about_api(query):
         return discovery.answer(query)
     if query.kind == SECRET:
-        raise Unknown("Trimtab does not read Secrets", absent=True)
+        raise Unknown("Trimtab does not read Secrets")
     resource = discovery.resource(query.kind)
     table = Table()
     params = _narrowing(query)

@@ -84,7 +84,10 @@ class Authorship:
         if entry.value is not None and entry.holds_in(self._manifest):
             return True
         # The user owns a rewritten field for the sake of their own value, so that proves nothing.
-        return (entry.was is None or entry.is_spread_key) and self._owned(entry.path)
+        # Nor does owning it through another write: `rollout undo` owns all that it brings back.
+        return (entry.was is None or entry.is_spread_key) and any(
+            _lists(fields, entry.path) for fields in _appliers(self._managers).values()
+        )
 
     def dropped(self, entry: Entry) -> bool:
         """Whether this request takes what the entry rewrote out of the manifest."""

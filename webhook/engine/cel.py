@@ -48,6 +48,8 @@ class Compiled:
             result = self._expression.eval(data=variables)
             value = result.plain_value()
         except Exception as error:  # the iteration budget and lone surrogates raise
+            if "Unimplemented type" in str(error.__cause__ or error):
+                raise CelError("it gives an optional value; end it with .orValue(...)") from None
             raise CelError(error) from None
         # An error's plain value is its text. Asking for the type costs as much as a small rule.
         if type(value) is str and result.type() == _ERROR:

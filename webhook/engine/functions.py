@@ -89,7 +89,10 @@ def as_text(value: Any) -> str:
         return value
     if type(value) is list:
         return ", ".join(map(as_text, value))
-    return msgspec.json.encode(value, order="sorted", enc_hook=str).decode()
+    try:
+        return msgspec.json.encode(value, order="sorted", enc_hook=str).decode()
+    except TypeError:  # CEL maps may have keys that JSON's may not
+        return str(value)
 
 
 FUNCTIONS = [

@@ -33,6 +33,8 @@ class Workload(NamedTuple):
     pod_spec: Path
     # Whether an update may change the template.
     mutable: bool = True
+    # Whether `rollout undo` brings a template back without the annotations that went with it.
+    bare_revisions: bool = False
 
 
 _USUAL = Workload(("spec", "template"), ("spec", "template", "spec"))
@@ -45,14 +47,19 @@ SECRET = "secret."
 
 WORKLOADS = {
     "cronjob.batch": Workload(_IN_CRON_JOB, (*_IN_CRON_JOB, "spec")),
-    "daemonset.apps": _USUAL,
+    "daemonset.apps": _USUAL._replace(bare_revisions=True),
     "deployment.apps": _USUAL,
     "job.batch": _USUAL._replace(mutable=False),
     POD: Workload(("spec",), ("spec",), mutable=False),
     REPLICA_SET: _USUAL,
     "replicationcontroller.": _USUAL,
-    "statefulset.apps": _USUAL,
+    "statefulset.apps": _USUAL._replace(bare_revisions=True),
 }
+# Fields of a workload's spec that no update may change.
+FIXED = frozenset(
+    ("spec", key)
+    for key in ("selector", "serviceName", "podManagementPolicy", "volumeClaimTemplates")
+)
 # Kinds that controllers stamp out from another object's template.
 GENERATED = frozenset({POD, REPLICA_SET, "job.batch"})
 SCALABLE = frozenset({"deployment.apps", REPLICA_SET, "replicationcontroller.", "statefulset.apps"})

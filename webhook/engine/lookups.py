@@ -22,6 +22,9 @@ class Asker:
         self.facts = facts
         self.pod_spec = pod_spec
         self.reads: list[Query] = []
+        # Whether `known.*` may take an absent fact for none, and whether it has.
+        self.may_assume = True
+        self.assumed = False
         self._unknown: list[Unknown] = []
 
     def ask(self, query: Query, if_absent: Any) -> Any:
@@ -29,7 +32,8 @@ class Asker:
         try:
             return self.facts.answer(query)
         except Unknown as unknown:
-            if unknown.absent and if_absent is not None:
+            if unknown.absent and if_absent is not None and self.may_assume:
+                self.assumed = True
                 return if_absent
             self._unknown.append(unknown)
             raise LookupError(f"unknown fact {len(self._unknown) - 1}") from None

@@ -38,6 +38,13 @@ def parse(text: str) -> Pattern:
     return tuple(steps)
 
 
+def field_path(text: str) -> Path:
+    pattern = parse(text)
+    if ... in pattern:
+        raise ValueError(f"{text} names many fields, and here a path has no [*]")
+    return tuple(step for step in pattern if step is not ...)
+
+
 def show(path: Pattern) -> str:
     """The inverse of `parse`."""
     text = ""
@@ -54,6 +61,11 @@ def show(path: Pattern) -> str:
 @lru_cache(maxsize=1024)
 def pointer(path: Path) -> str:
     return "".join(f"/{str(step).replace('~', '~0').replace('/', '~1')}" for step in path)
+
+
+def overlaps(one: Path, other: Path) -> bool:
+    """Whether either is, or is inside, the other."""
+    return one[: len(other)] == other[: len(one)]
 
 
 def get(value: Any, path: Iterable[Step]) -> Any:

@@ -26,6 +26,9 @@ class Options:
     as_enforced: bool = False
     # kube-system gets warnings at most. Off only for editing files.
     spare_system: bool = True
+    # Whether a denial may rest on `known.*` finding nothing. Off for a webhook with no cluster,
+    # which has no input files either, and so finds nothing whatever is there.
+    deny_on_absence: bool = True
 
 
 class Group(NamedTuple):

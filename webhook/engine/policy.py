@@ -8,7 +8,7 @@ from webhook.engine.kinds import SECRET, built_in_group, kind_key
 from webhook.engine.matching import Matcher, narrowed
 from webhook.engine.model import PolicyError, did_you_mean, read_document
 from webhook.engine.params import checked_params
-from webhook.engine.paths import Path, Pattern, get, parse, show
+from webhook.engine.paths import Path, Pattern, field_path, get, parse, show
 from webhook.engine.reads import Reads
 from webhook.engine.rules import Rule, blame, cel_source
 
@@ -54,8 +54,6 @@ class Policy:
         for index, lookup in enumerate(self.spec.lookups):
             with blame("spec", "lookups", index):
                 kind = _lookup_kind(lookup.kind)
-                if kind == SECRET:
-                    raise ValueError("Trimtab does not hold Secrets")
                 lookups.setdefault(kind, []).extend(map(parse, lookup.fields))
         return lookups
 
@@ -84,7 +82,7 @@ class Policy:
                     kind = _lookup_kind(arguments[0])
                     position = _FIELD_ARGUMENT.get(lookup[1])
                     if position and (field := arguments[position]):
-                        self._check_declared(kind, parse(field))
+                        self._check_declared(kind, field_path(field))
 
     def _check_declared(self, kind: str, field: Pattern) -> None:
         kept = [("metadata", key) for key in ("name", "namespace", "labels")]
@@ -95,6 +93,8 @@ class Policy:
 def _lookup_kind(text: str) -> str:
     if "." not in text and built_in_group(text) is None:
         raise ValueError(f"{text!r} is not a built-in kind; write it as Kind.group")
+    if kind_key(text) == SECRET:
+        raise ValueError("Trimtab does not read Secrets")
     return kind_key(text)
 
 

@@ -13,7 +13,7 @@ from webhook.engine.functions import as_text
 from webhook.engine.kinds import WORKLOADS
 from webhook.engine.matching import Matcher
 from webhook.engine.model import Expression, PolicyError, RuleSpec
-from webhook.engine.paths import Path, Pattern, parse, show
+from webhook.engine.paths import Path, Pattern, field_path, parse, show
 from webhook.engine.reads import Reads
 
 POD_SPEC = "podSpec"
@@ -33,13 +33,6 @@ def blame(*path: str | int) -> Iterator[None]:
 
 def _listed(value: str | list[str]) -> list[str]:
     return [value] if isinstance(value, str) else value
-
-
-def _field(text: str) -> Path:
-    pattern = parse(text)
-    if ... in pattern:
-        raise ValueError(f"{text} names many fields; put the [*] in `each`")
-    return tuple(step for step in pattern if step is not ...)
 
 
 class Rule:
@@ -91,12 +84,15 @@ class Rule:
         with blame(*at):
             # The program is not kept: most rules only ever run in a batch.
             is_false = scope.program(self.source).is_false_given
+        # A request with only its operation would make its other fields look absent.
+        asked = self.parts[0][1].tree("request")
+        by_operation = asked is not None and set(asked) == {"operation"}
         # Without those for which the parameters or the operation switch the rule off.
         self.operations = [
             operation
             for operation in matcher.operations
             if operation == "UPDATE" or not spec.upkeep
-            if not is_false({"request": {"operation": operation}})
+            if not is_false({"request": {"operation": operation}} if by_operation else {})
         ]
         self.feeds_itself = any(map(self._reads_own_edit, self.parts[1 : 1 + self._values]))
 
@@ -128,14 +124,20 @@ class Rule:
         sources = []
         for text, expression in (self.spec.set or {}).items():
             with blame(*self._at, "set", text):
-                self.fields.append(_field(text))
+                self.fields.append(field_path(text))
             sources.append(cel_source(expression))
             self._compile(sources[-1], "set", text)
         with blame(*self._at, "remove"):
             for text in _listed(self.spec.remove or []):
-                self.fields.append(() if text == "." else _field(text))
+                self.fields.append(() if text == "." else field_path(text))
             if () in self.fields and self.spec.each is None:
                 raise ValueError('"." removes the item, so it needs `each`')
+            removed = [each + field for each in self.each for field in self.fields]
+            if self.spec.remove and any(type(path[-1]) is int for path in removed):
+                raise ValueError(
+                    "removing by position takes another element on every pass; "
+                    'use `each: LIST[*]`, a `when`, and `remove: "."`'
+                )
         for one in self.fields:
             for other in self.fields:
                 if one is not other and other[: len(one)] == one:

@@ -109,7 +109,7 @@ class Run:
         elif labels.get(MODE_LABEL) in _MODES:
             mode = labels[MODE_LABEL]
         if mode == "disabled":
-            return None
+            return mode
         if self.options.as_enforced:
             mode = "enforce"
         spared = self.review.namespace == SYSTEM_NAMESPACE and self.options.spare_system

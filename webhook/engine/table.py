@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, TypeAlias
 
 from webhook.engine.facts import NAME, Query
-from webhook.engine.paths import Json, get, parse
+from webhook.engine.paths import Json, field_path, get
 
 _Key: TypeAlias = tuple[str, str]  # namespace, name
 
@@ -18,7 +18,7 @@ class _FieldIndex:
     """Objects by a text field's value, within each namespace or across all."""
 
     def __init__(self, field: str, by_namespace: bool) -> None:
-        self._path = parse(field)
+        self._path = field_path(field)
         self._by_namespace = by_namespace
         self.entries: dict[tuple[str, str], dict[_Key, Json]] = {}
 

@@ -18,12 +18,17 @@ def validate(run: Run, stages: list[Stage], obj: Json) -> None:
     reads = run.asker.reads
     for stage in stages:
         mode = run.mode(stage)
-        if mode is None or run.opted_out(stage.policy):
+        if mode is None or mode == "disabled" or run.opted_out(stage.policy):
             continue
         reads.clear()
         findings = _stage(run, stage, mode, inputs)
         if not findings:
             continue
+        if run.asker.assumed and not run.options.deny_on_absence:
+            run.asker.may_assume = False
+            certain = _stage(run, stage, mode, inputs)
+            run.asker.may_assume = True
+            findings = [each for each in findings if each.action != "deny" or each in certain]
         if run.old is not None and any(finding.action == "deny" for finding in findings):
             findings = _only_new_denials(run, stage, findings, run.old)
         if any(finding.effect == "deny" for finding in findings):

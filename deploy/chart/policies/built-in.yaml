@@ -206,7 +206,7 @@ items:
       when: |-
         'resources.requests.cpu' in patched && ('cpu' in limits
           ? request.isApply || quantity(limits.cpu) < quantity(item.resources.requests.cpu)
-          : podLevel.exists(p, 'cpu' in p) || ranges.exists(l, 'cpu' in l))
+          : podLevel.exists(p, 'cpu' in p) || request.isApply && ranges.exists(l, 'cpu' in l))
       remove: resources.requests.cpu
       message: 'withdrew the CPU request of ${item.resources.requests.cpu} that Trimtab had added to container
         "${item.name}": a limit, pod-level resources or a LimitRange decides it now.'
@@ -219,7 +219,7 @@ items:
       when: |-
         'resources.requests.memory' in patched && ('memory' in limits
           ? request.isApply || quantity(limits.memory) < quantity(item.resources.requests.memory)
-          : podLevel.exists(p, 'memory' in p) || ranges.exists(l, 'memory' in l))
+          : podLevel.exists(p, 'memory' in p) || request.isApply && ranges.exists(l, 'memory' in l))
       remove: resources.requests.memory
       message: 'withdrew the memory request of ${item.resources.requests.memory} that Trimtab had added
         to container "${item.name}": a limit, pod-level resources or a LimitRange decides it now.'
