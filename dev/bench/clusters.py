@@ -1,5 +1,6 @@
 """The benchmark's control planes and Trimtab servers."""
 
+import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -7,6 +8,7 @@ from dev.bench import workload
 from dev.bench.load import ON_SERVER_CORE, on_load_core
 from dev.controlplane import ControlPlane
 from dev.metrics_api import CUSTOM, MetricsApi
+from dev.processes import free_port
 from dev.trimtab import TRIMTAB, Server
 
 SMALL_APPS = 50
@@ -29,6 +31,21 @@ def small_cluster() -> Iterator[ControlPlane]:
             yield plane
     finally:
         plane.__exit__()
+
+
+@contextmanager
+def installed() -> Iterator[Server]:
+    """A server as an installation runs it, on a small cluster of its own."""
+    with small_cluster() as plane:
+        port = free_port()
+        flags = [f"--url=https://127.0.0.1:{port}", f"--kubeconfig={plane.kubeconfig}", "--no-wait"]
+        subprocess.run([*TRIMTAB, "install", *flags], check=True, capture_output=True)
+        kubeconfig = plane.service_account_kubeconfig("trimtab-system", "trimtab")
+        flags, command = ["--managed", f"--kubeconfig={kubeconfig}"], [*ON_SERVER_CORE, *TRIMTAB]
+        with Server(
+            plane.folder, *flags, port=port, command=command, own_certificate=True
+        ) as server:
+            yield server
 
 
 def trimtab(plane: ControlPlane, *flags: str) -> Server:

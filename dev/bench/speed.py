@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from dev.bench import load, peers, workload
-from dev.bench.clusters import trimtab
+from dev.bench.clusters import installed, trimtab
 from dev.bench.table import Row
 from dev.controlplane import ControlPlane
 from dev.trimtab import Server, register
@@ -90,8 +90,8 @@ def more_policies(plane: ControlPlane, server: Server, reviews: dict[str, Path])
             yield Row(name, f"{change:+.1%} reviews a second", "within 10%", change >= -0.1)
 
 
-def memory(plane: ControlPlane, reviews: dict[str, Path]) -> Iterator[Row]:
-    with trimtab(plane) as server:
+def memory(reviews: dict[str, Path]) -> Iterator[Row]:
+    with installed() as server:
 
         def send(seconds: int) -> int:
             runs = (load.run(f"{server.url}/{r}", file, seconds) for r, file in reviews.items())
@@ -103,7 +103,7 @@ def memory(plane: ControlPlane, reviews: dict[str, Path]) -> Iterator[Row]:
             count += send(5)
         after = server.process.memory_mib()
     yield Row(
-        f"Memory, small cluster, before and after {count:,} reviews",
+        f"Memory with `--managed`, before and after {count:,} reviews",
         f"{before:.1f} MiB, {after:.1f} MiB",
         "100 MiB, flat",
         after <= 100 and after - before < 2,

@@ -13,10 +13,10 @@ from webhook.cli.settings import Settings, common_options
 from webhook.cluster.api import Api
 from webhook.cluster.audit import Audit
 from webhook.cluster.discovery import Discovery
-from webhook.cluster.immutable import needs_recreating
 from webhook.cluster.installed import Setup, installed_policies, installed_setup
 from webhook.cluster.snapshot import Progress
 from webhook.engine.engine import Engine
+from webhook.engine.immutable import needs_recreating
 from webhook.engine.kinds import key_of
 from webhook.engine.plans import Options
 from webhook.install.names import DEFAULT_NAMESPACE, NAME

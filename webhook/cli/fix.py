@@ -9,9 +9,9 @@ import click
 from webhook.cli.files import file_options, opened
 from webhook.cli.reporting import wants_color
 from webhook.cli.settings import Settings, common_options
-from webhook.cluster.immutable import needs_recreating
 from webhook.engine.engine import Engine
 from webhook.engine.findings import Finding, Result
+from webhook.engine.immutable import needs_recreating
 from webhook.engine.plans import Options
 from webhook.engine.text import printable
 from webhook.errors import UserError

@@ -55,11 +55,6 @@ WORKLOADS = {
     "replicationcontroller.": _USUAL,
     "statefulset.apps": _USUAL._replace(bare_revisions=True),
 }
-# Fields of a workload's spec that no update may change.
-FIXED = frozenset(
-    ("spec", key)
-    for key in ("selector", "serviceName", "podManagementPolicy", "volumeClaimTemplates")
-)
 # Kinds that controllers stamp out from another object's template.
 GENERATED = frozenset({POD, REPLICA_SET, "job.batch"})
 SCALABLE = frozenset({"deployment.apps", REPLICA_SET, "replicationcontroller.", "statefulset.apps"})

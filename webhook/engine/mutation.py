@@ -5,7 +5,7 @@ from typing import Any
 from webhook.engine.draft import Draft
 from webhook.engine.findings import Finding, Mode, Unchecked
 from webhook.engine.functions import as_text
-from webhook.engine.kinds import FIXED
+from webhook.engine.immutable import is_fixed
 from webhook.engine.memory import Memory, patched_paths
 from webhook.engine.patch import Change, put
 from webhook.engine.paths import Path, ShapeError, Step, get, overlaps, show
@@ -134,7 +134,9 @@ class Mutation:
         run = self._run
         if self._frozen and overlaps(path, self._frozen):
             return True
-        return bool(run.workload and run.old) and path[:2] in FIXED and get(run.old, path) != value
+        if run.old is None:
+            return False
+        return is_fixed(run.review.kind, run.old, path) and get(run.old, path) != value
 
     def _check_settles(
         self, draft: Draft, paths: list[Path], policy: Policy, rule: Rule, mode: Mode

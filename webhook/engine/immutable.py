@@ -33,13 +33,16 @@ def needs_recreating(kind: str, stored: Json, finding: Finding) -> bool:
     # A warning's way out may lie elsewhere, such as in labelling a node.
     if finding.action == "warn":
         return False
+    paths = [change.path for change in finding.changes] or [finding.path]
+    return any(is_fixed(kind, stored, path) for path in paths)
+
+
+def is_fixed(kind: str, stored: Json, path: Path) -> bool:
     fixed, opened = ([*map(parse, table.get(kind, "").split())] for table in (_FIXED, _OPEN))
     if kind == "service." and get(stored, ("spec", "type")) != "LoadBalancer":
         opened.append(("spec", "loadBalancerClass"))
-    return any(
-        any(len(path) >= len(each) and _overlap(path, each) for each in fixed)
-        and not any(_overlap(path, each) for each in opened)
-        for path in [change.path for change in finding.changes] or [finding.path]
+    return any(len(path) >= len(each) and _overlap(path, each) for each in fixed) and not any(
+        _overlap(path, each) for each in opened
     )
 
 
