@@ -33,10 +33,10 @@ demo: $(READY)  ## Show Trimtab rejecting and repairing examples/ on a local API
 playground: $(READY)  ## The same cluster, left running until Ctrl-C
 	@$(BIN)/python -m dev.demo --playground
 
-bench: $(READY)  ## Measure speed beside OPA, memory and scale. Needs wrk, and about ten minutes
+bench: $(READY)  ## Measure speed beside OPA, memory and scale. Needs wrk, and about 15 minutes
 	$(BIN)/python -m dev.bench
 
-fuzz: $(READY)  ## The fuzz tests with new seeds and many more examples, for ten minutes or so
+fuzz: $(READY)  ## The fuzz tests with new seeds and many more examples: 5,000 each
 	$(BIN)/pytest -n 2 --hypothesis-profile=long --timeout=1200 -k 'test_fuzz or test_properties'
 
 docs: $(READY)  ## Regenerate what is made from policies/ and the chart

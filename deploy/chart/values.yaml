@@ -29,10 +29,12 @@ tlsSecret: ""
 serviceMonitor: false
 
 replicas: 2
+# From docs/performance.md. The requests cover 250 reviews a second and a cluster of 10,000
+# Deployments; the limit covers a flood of the largest requests on top.
 resources:
   requests:
     cpu: 100m
-    memory: 128Mi
+    memory: 160Mi
   # No CPU limit: a throttled webhook slows every apply.
   limits:
     memory: 512Mi

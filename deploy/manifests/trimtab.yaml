@@ -303,7 +303,7 @@ spec:
             memory: '512Mi'
           requests:
             cpu: '100m'
-            memory: '128Mi'
+            memory: '160Mi'
         terminationMessagePolicy: FallbackToLogsOnError
         securityContext:
           allowPrivilegeEscalation: false

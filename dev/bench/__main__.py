@@ -25,7 +25,7 @@ def main(wanted: list[str]) -> None:
         parts = (
             speed.beside_opa(plane, server, reviews),
             speed.more_policies(plane, server, reviews),
-            speed.memory(reviews),
+            speed.memory(plane, reviews),
             scale.command_line(plane.folder),
             scale.large_cluster(server, reviews),
         )

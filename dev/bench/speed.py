@@ -90,20 +90,25 @@ def more_policies(plane: ControlPlane, server: Server, reviews: dict[str, Path])
             yield Row(name, f"{change:+.1%} reviews a second", "within 10%", change >= -0.1)
 
 
-def memory(reviews: dict[str, Path]) -> Iterator[Row]:
+def memory(plane: ControlPlane, reviews: dict[str, Path]) -> Iterator[Row]:
+    with trimtab(plane) as server:
+        yield _memory_row("`serve`", server, reviews)
     with installed() as server:
+        yield _memory_row("`serve --managed`", server, reviews)
 
-        def send(seconds: int) -> int:
-            runs = (load.run(f"{server.url}/{r}", file, seconds) for r, file in reviews.items())
-            return sum(each.requests for each in runs)
 
-        send(2)
-        before, count = server.process.memory_mib(), 0
-        while count < _REVIEWS_FOR_MEMORY:
-            count += send(5)
-        after = server.process.memory_mib()
-    yield Row(
-        f"Memory with `--managed`, before and after {count:,} reviews",
+def _memory_row(command: str, server: Server, reviews: dict[str, Path]) -> Row:
+    def send(seconds: int) -> int:
+        runs = (load.run(f"{server.url}/{route}", file, seconds) for route, file in reviews.items())
+        return sum(each.requests for each in runs)
+
+    send(2)
+    before, count = server.process.memory_mib(), 0
+    while count < _REVIEWS_FOR_MEMORY:
+        count += send(5)
+    after = server.process.memory_mib()
+    return Row(
+        f"Memory of {command}, before and after {count:,} reviews",
         f"{before:.1f} MiB, {after:.1f} MiB",
         "100 MiB, flat",
         after <= 100 and after - before < 2,
