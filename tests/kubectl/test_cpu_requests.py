@@ -70,12 +70,13 @@ def test_the_request_is_withdrawn_even_after_opting_out(applier, namespace):
 
 
 def test_pod_level_resources_decide(user, plane, namespace):
-    # Before 1.34 the API server drops the field, and the container then does need a request.
     pod_level = {"resources": {"requests": {"cpu": "50m"}}}
+    # Before 1.34 the API server does not keep the field, and the container does need a request.
+    is_kept = int(plane.request("GET", "/version")[1]["minor"]) >= 34
     user.send(deployment(namespace, "later"))
     for name in ("at-once", "later"):
-        stored = user.send(deployment(namespace, name, **pod_level), "--validate=false")
-        assert stored.requests == ({} if "resources" in stored.pod_spec else {"cpu": "100m"})
+        stored = user.send(deployment(namespace, name, **(pod_level if is_kept else {})))
+        assert stored.requests == ({} if is_kept else {"cpu": "100m"})
 
 
 def test_a_limit_range_decides(user, plane, server, namespace):
