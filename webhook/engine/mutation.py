@@ -115,7 +115,7 @@ class Mutation:
         changes = []
         for field, value in rule.edits(output):
             path = at + field
-            if self._run.old is not None and self._must_stay(path, value):
+            if self._must_stay(path, value):
                 continue
             if type(value) is not str:
                 check_value(path, value)
@@ -132,10 +132,10 @@ class Mutation:
     def _must_stay(self, path: Path, value: Any) -> bool:
         """Whether setting this would restart pods, or get the update refused."""
         run = self._run
-        if self._frozen and overlaps(path, self._frozen):
-            return True
         if run.old is None:
             return False
+        if self._frozen and overlaps(path, self._frozen):
+            return True
         return is_fixed(run.review.kind, run.old, path) and get(run.old, path) != value
 
     def _check_settles(

@@ -66,7 +66,8 @@ class Rule:
         # The pod spec's fields that hold the items, or `...` for any.
         self.pod_spec_keys = {pattern[1] if len(pattern) > 1 else ... for pattern in self.each}
         when = cel_source(spec.when)
-        if not self._compile(when, "when").compiled.returns("bool"):
+        condition = self._compile(when, "when")
+        if not condition.compiled.returns("bool"):
             raise PolicyError((*at, "when"), "it must be true or false")
 
         self.fields: list[Path] = []
@@ -85,7 +86,7 @@ class Rule:
             # The program is not kept: most rules only ever run in a batch.
             is_false = scope.program(self.source).is_false_given
         # A request with only its operation would make its other fields look absent.
-        asked = self.parts[0][1].tree("request")
+        asked = condition.reads.tree("request")
         by_operation = asked is not None and set(asked) == {"operation"}
         # Without those for which the parameters or the operation switch the rule off.
         self.operations = [
@@ -94,7 +95,8 @@ class Rule:
             if operation == "UPDATE" or not spec.upkeep
             if not is_false({"request": {"operation": operation}} if by_operation else {})
         ]
-        self.feeds_itself = any(map(self._reads_own_edit, self.parts[1 : 1 + self._values]))
+        of_values = self.parts[1 : 1 + self._values]
+        self.feeds_itself = any(self._reads_own_edit(reads) for _, reads in of_values)
 
     @cached_property
     def program(self) -> Program:
@@ -150,9 +152,8 @@ class Rule:
         self.parts.append(((*self._at, *place), checked.reads))
         return checked
 
-    def _reads_own_edit(self, part: tuple[Path, Reads]) -> bool:
+    def _reads_own_edit(self, reads: Reads) -> bool:
         """A value that cannot see the edited fields is the same on a second pass."""
-        reads = part[1]
         return bool(reads.variables & {"object", POD_SPEC}) or any(
             read[0] == "item" and read[1:2] in ((), (...,), field[:1])
             for read in reads.whole | {present for present in reads.present if len(present) > 1}
