@@ -41,6 +41,8 @@ class Judge:
     def __init__(self):
         self._twin = self._ours = None
         self._tools = set()
+        # The pod spec that each tool sent last, before the step that is being judged.
+        self._sent = {}
         # Whether the twin has made a revision where Trimtab's side had no need to.
         self._revisions_differ = False
         # What the user has blindly written where Trimtab had put the same: see `_values`.
@@ -74,6 +76,12 @@ class Judge:
         return keys & {OLD_ZONE, ZONE} == {OLD_ZONE}
 
     def outcome(self, step, twin, ours, warnings):
+        harm = self._outcome(step, twin, ours, warnings)
+        if step.tool in TOOLS:
+            self._sent[step.tool] = _pod_spec(step)
+        return harm
+
+    def _outcome(self, step, twin, ours, warnings):
         twin_before, ours_before, self._twin, self._ours = self._twin, self._ours, twin, ours
         self._tools.add(step.tool)
         lost_revision = UNSEEN_WRITE if _is_undo(step) and self._revisions_differ else None
@@ -92,7 +100,7 @@ class Judge:
 
     def _dropped_term(self, step):
         """An applier has dropped a term, which the twin keeps for another manager that wrote it."""
-        if step.tool not in _SERVER_SIDE or _TERMS[0] in step.what["spec"]["template"]["spec"]:
+        if step.tool not in _SERVER_SIDE or _TERMS[0] in _pod_spec(step):
             return None
         twin, ours = (seen.template["spec"] for seen in (self._twin, self._ours))
         is_dropped = OLD_ZONE in str(get(twin, _TERMS)) and not get(ours, _TERMS)
@@ -157,7 +165,7 @@ class Judge:
         if is_same and twin_spread == our_spread:
             return None
         what = "other spread constraints" if is_same else "another template"
-        if step.tool in TOOLS and _follows(step.what, twin, ours, twin_spread, our_spread):
+        if step.tool in TOOLS and self._follows(step, twin, ours, twin_spread, our_spread):
             return Harm(what, TWIN_STRAYS)
         differing = set(twin_spread) ^ set(our_spread)
         if not is_same or any(ZONE not in each for each in differing):
@@ -168,6 +176,37 @@ class Judge:
         is_said = "If the chart has deleted" in warnings or "helm-server-side" in self._tools
         is_left = step.tool == "helm-patch" and set(twin_spread) < set(our_spread)
         return Harm(what, UNSEEN_DELETE if is_left and is_said else None)
+
+    def _follows(self, step, twin, ours, twin_spread, our_spread):
+        """Whether Trimtab's side is what the manifest says, wherever the two differ."""
+        wanted = _pod_spec(step)
+        # A tool takes away only what it has sent, in either of its modes.
+        is_helm = step.tool.startswith("helm")
+        earlier = [
+            spec
+            for tool, spec in self._sent.items()
+            if tool != "replace" and tool.startswith("helm") == is_helm
+        ]
+        twin_terms, our_terms, wanted_terms = (
+            _rewritten(get(spec, _TERMS) or []) for spec in (twin["spec"], ours["spec"], wanted)
+        )
+        had_terms = any(get(spec, _TERMS) for spec in (wanted, *earlier))
+        rest = [_rewritten([t | {"spec": t["spec"] | {"affinity": None}}]) for t in (twin, ours)]
+        wanted_zonal, twin_zonal, our_zonal = (
+            Counter(each for each in some if ZONE in each)
+            for some in (_rewritten(wanted.get(SPREAD, [])), twin_spread, our_spread)
+        )
+        # Beside the manifest's constraints, it has those of other tools that the twin has.
+        named = {_identity(c) for spec in (wanted, *earlier) for c in spec.get(SPREAD, [])}
+        stored = self._twin.template["spec"].get(SPREAD, [])
+        anothers = Counter(_rewritten(c for c in stored if _identity(c) not in named)) & twin_zonal
+        follows = wanted_zonal | anothers <= our_zonal <= wanted_zonal | twin_zonal
+        others = [[c for c in some if ZONE not in c] for some in (twin_spread, our_spread)]
+        return (
+            rest[0] == rest[1]
+            and (our_terms == twin_terms or (had_terms and our_terms == wanted_terms))
+            and (our_spread == twin_spread or (follows and others[0] == others[1]))
+        )
 
     def _pods(self):
         twin, ours = self._twin.pod, self._ours.pod
@@ -188,6 +227,14 @@ class Judge:
 
 def _is_undo(step):
     return step.tool == "kubectl" and "undo" in step.what
+
+
+def _pod_spec(step):
+    return step.what["spec"]["template"]["spec"]
+
+
+def _identity(constraint):
+    return constraint["topologyKey"], constraint["whenUnsatisfiable"]
 
 
 def _requests(template):
@@ -213,22 +260,3 @@ def _values(template):
 
 def _rewritten(values):
     return sorted(json.dumps(each, sort_keys=True).replace(OLD_ZONE, ZONE) for each in values)
-
-
-def _follows(manifest, twin, ours, twin_spread, our_spread):
-    """Whether Trimtab's side is what the manifest says, wherever the two differ."""
-    wanted = manifest["spec"]["template"]["spec"]
-    terms = [_rewritten([get(spec, _TERMS)]) for spec in (twin["spec"], ours["spec"], wanted)]
-    rest = [_rewritten([t | {"spec": t["spec"] | {"affinity": None}}]) for t in (twin, ours)]
-    wanted_zonal, twin_zonal, our_zonal = (
-        Counter(each for each in some if ZONE in each)
-        for some in (_rewritten(wanted.get(SPREAD, [])), twin_spread, our_spread)
-    )
-    # Beside the manifest's constraints, it may have those of others that the twin has too.
-    follows = wanted_zonal <= our_zonal <= wanted_zonal | twin_zonal
-    others = [[c for c in some if ZONE not in c] for some in (twin_spread, our_spread)]
-    return (
-        rest[0] == rest[1]
-        and terms[1] in (terms[0], terms[2])
-        and (our_spread == twin_spread or (follows and others[0] == others[1]))
-    )
