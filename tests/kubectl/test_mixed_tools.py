@@ -7,21 +7,27 @@ from tests.objects import HOSTNAME, OLD_ZONE, ZONE, deployment, pod_spec_of, spr
 from tests.revert.manifests import send
 
 pytestmark = pytest.mark.usefixtures("server")
+SOFT = "ScheduleAnyway"
 
 
 def spreading(namespace, *constraints):
     return deployment(namespace, topologySpreadConstraints=list(constraints))
 
 
+def stored(plane, namespace):
+    pod_spec = pod_spec_of(plane.get("deployment", "web", "-n", namespace))
+    return pod_spec.get("topologySpreadConstraints", [])
+
+
 def stored_keys(plane, namespace):
-    stored = pod_spec_of(plane.get("deployment", "web", "-n", namespace))
-    return [each["topologyKey"] for each in stored.get("topologySpreadConstraints", [])]
+    return [each["topologyKey"] for each in stored(plane, namespace)]
 
 
-def test_a_key_that_a_chart_has_left_does_not_come_back(plane, namespace):
+@pytest.mark.parametrize("way", ["client-side", "server-side"])
+def test_a_key_that_a_chart_has_left_does_not_come_back(plane, namespace, way):
     send(plane, "helm-client-side", spreading(namespace, spread(OLD_ZONE)))
     send(plane, "helm-client-side", spreading(namespace, spread(ZONE)))
-    send(plane, "server-side", spreading(namespace, spread(ZONE)))
+    send(plane, way, spreading(namespace, spread(ZONE)))
     assert stored_keys(plane, namespace) == [ZONE]
 
 
@@ -49,8 +55,36 @@ def test_an_original_that_comes_back_keeps_its_place(plane, namespace):
 
 @pytest.mark.parametrize("named", [0, 1])
 def test_an_apply_of_one_constraint_leaves_anothers_with_the_same_key(plane, namespace, named):
-    both = [spread(OLD_ZONE, skew=3), spread(OLD_ZONE, "ScheduleAnyway")]
+    both = [spread(OLD_ZONE, skew=3), spread(OLD_ZONE, SOFT)]
     before = User(plane, "replace").send(spreading(namespace, *both))
     for _ in range(2):
         after = User(plane, "client-side").send(spreading(namespace, both[named]))
         assert after.pod_spec == before.pod_spec
+
+
+def test_a_helm_patch_spares_anothers_constraint_under_the_old_key(plane, namespace):
+    send(plane, "server-side", spreading(namespace, spread(OLD_ZONE, SOFT)))
+    manifest = spreading(namespace, spread(OLD_ZONE), spread(ZONE, SOFT, skew=2))
+    send(plane, "helm", manifest)
+    before = stored(plane, namespace)
+    assert len(before) == 3
+    send(plane, "helm-client-side", manifest)
+    assert stored(plane, namespace) == before
+
+
+def test_a_helm_patch_on_the_new_key_spares_anothers_rewritten_constraint(plane, namespace):
+    send(plane, "client-side", spreading(namespace, spread(OLD_ZONE, SOFT)))
+    for _ in range(2):
+        send(plane, "helm-client-side", spreading(namespace, spread(ZONE)))
+        assert stored(plane, namespace) == [spread(ZONE, SOFT), spread(ZONE)]
+
+
+def test_a_constraint_that_kubectl_merges_away_is_named_and_restarts_nothing(plane, namespace):
+    send(plane, "client-side", spreading(namespace, spread(OLD_ZONE)))
+    both = spreading(namespace, spread(OLD_ZONE), spread(OLD_ZONE, SOFT))
+    assert f'{SOFT} spread constraint on "{OLD_ZONE}" is not stored' in send(
+        plane, "client-side", both
+    )
+    assert stored(plane, namespace) == [spread(ZONE)]
+    send(plane, "server-side", both)
+    assert stored(plane, namespace) == [spread(ZONE), spread(ZONE, SOFT)]

@@ -106,3 +106,13 @@ def test_an_apply_that_only_drops_a_rewritten_constraint_removes_it(applier, nam
     release(applier, *(workload(kind, namespace, topologySpreadConstraints=c) for c in constraints))
     assert undo(applier, kind, namespace).spread_keys == [ZONE]
     assert applier.send(workload(kind, namespace)).spread_keys == []
+
+
+def test_a_constraint_that_comes_back_under_the_old_key_is_the_rollbacks(
+    plane, server, namespace, kind
+):
+    user = User(plane, "client-side")
+    constraints = [[spread(OLD_ZONE)], [spread(ZONE, skew=2)]]
+    release(user, *(workload(kind, namespace, topologySpreadConstraints=c) for c in constraints))
+    undo(user, kind, namespace)
+    assert User(plane, "server-side").send(workload(kind, namespace)).spread_keys == [ZONE]

@@ -23,4 +23,5 @@ def send(plane, way, manifest):
     (chart / "templates/web.yaml").write_text(json.dumps(manifest, indent=1))
     where = [f"--kubeconfig={plane.kubeconfig}", "-n", manifest["metadata"]["namespace"]]
     side = f"--server-side={str(way == 'helm').lower()}"
-    return helm(plane.folder, "upgrade", "--install", "web", chart, side, *where).stderr
+    flags = ("--install", "--take-ownership", side)
+    return helm(plane.folder, "upgrade", "web", chart, *flags, *where).stderr

@@ -6,19 +6,20 @@ they are blind, and a value that they ask for again leaves no trace.
 """
 
 from functools import cached_property
-from typing import Any
 
 import msgspec
 
-from webhook.engine.mutation.ledger import PLACE, Address, Entry, read
-from webhook.engine.mutation.ownership import (
-    as_stored,
+from webhook.engine.mutation.ledger import PLACE, Address, Entry, locate, read
+from webhook.engine.mutation.managed_fields import (
+    as_in,
+    claimed,
     claims,
-    claims_element,
+    claims_more,
     is_applier,
     managers_of,
 )
 from webhook.engine.review import Review
+from webhook.names import REVERTER
 from webhook.objects.limits import MAX_DEPTH
 from webhook.objects.nesting import measure
 from webhook.objects.paths import Json, get
@@ -57,18 +58,20 @@ class Authorship:
         return managers_of(self._new)
 
     @cached_property
-    def _stored(self) -> list[Json]:
+    def stored_managers(self) -> list[Json]:
         return managers_of(self._old)
 
     @cached_property
-    def _rewritten_keys(self) -> list[Address]:
-        return [e.original for e in read(self._old) if e.is_spread_key and e.holds_in(self._old)]
+    def _unsent_keys(self) -> list[Address]:
+        """The originals of rewritten constraints that neither this request nor the store has."""
+        keys = (e.original for e in read(self._old) if e.is_spread_key and e.holds_in(self._old))
+        return [key for key in keys if locate(self._new, key) is None]
 
     @cached_property
     def _is_handover(self) -> bool:
         """On the way from patches to server-side apply, kubectl and Helm first give one manager's
         fields to another, by a write of its own."""
-        is_merged = not all(as_stored(each, self.managers) for each in self._stored)
+        is_merged = not all(as_in(each, self.managers) for each in self.stored_managers)
         return is_merged and self._new.get("spec") == self._old.get("spec")
 
     @cached_property
@@ -81,13 +84,32 @@ class Authorship:
             return named[0]
         # Any other write can only take fields from an applier.
         for each in filter(is_applier, named if self._manager else self.managers):
-            before = as_stored(each, self._stored)
-            if _has_more(each.get("fieldsV1"), before.get("fieldsV1")):
+            before = as_in(each, self.stored_managers)
+            if claims_more(each, before):
                 return each
-            # Nor can it take a key that was rewritten, since the stored object lacks that.
-            if any(claims(before, key) and not claims(each, key) for key in self._rewritten_keys):
+            # Nor can it take a field that is not there.
+            if any(claims(before, key) and not claims(each, key) for key in self._unsent_keys):
                 return each
         return None
+
+    @cached_property
+    def updater(self) -> Json | None:
+        """The entry of any other request, if it has one."""
+        if self.applier:
+            return None
+        updaters = [m for m in self.managers if not (is_applier(m) or m.get("subresource"))]
+        if not self._manager:
+            for each in updaters:
+                if claims_more(each, as_in(each, self.stored_managers)):
+                    return each
+        # The API server calls a client that names no manager after its program.
+        name = self._manager or "kubectl"
+        return next((each for each in updaters if each["manager"] == name), None)
+
+    @property
+    def sets_managers(self) -> bool:
+        """Whether the client says itself who owns what."""
+        return self._is_handover or self._manager == REVERTER
 
     @property
     def is_apply(self) -> bool:
@@ -127,18 +149,16 @@ class Authorship:
         """Whether a manager besides this request's applier has a claim on what was rewritten."""
         others = (each for each in self.managers if each is not self.applier)
         places = entry.original[:-1], entry.path[:-1]
-        return any(claims_element(each, at) for each in others for at in places)
+        return any("." in claimed(each, at) for each in others for at in places)
+
+    def others_owned(self, element: Address) -> bool:
+        """Whether the stored list element is another tool's than this request's."""
+        others = (each for each in self.stored_managers if each["manager"] != self._manager)
+        return any("." in claimed(each, element) for each in others)
 
     def released(self, address: Address) -> bool:
         """Whether this request is a server-side apply that no longer has the field."""
         now = self.applier
         return bool(
-            now and claims(as_stored(now, self._stored), address) and not claims(now, address)
+            now and claims(as_in(now, self.stored_managers), address) and not claims(now, address)
         )
-
-
-def _has_more(fields: Any, before: Any) -> bool:
-    return type(fields) is dict and any(
-        get(before, (key,)) is None or _has_more(below, before[key])
-        for key, below in fields.items()
-    )

@@ -17,12 +17,12 @@ from webhook.names import PATCHED, REVERTER, REVISIONS
 from webhook.objects.kinds import Workload, is_generated
 from webhook.objects.limits import MAX_ANNOTATION_BYTES
 from webhook.objects.patch import Change
-from webhook.objects.paths import Json, Path, get, overlaps, pointer, show
+from webhook.objects.paths import Json, Path, get, overlaps, show
 
 # For what the Deployment controller adds, to the Deployment and to its ReplicaSets' copies.
 _CONTROLLER_BYTES = 512
 # Fields by which the ledger finds a list element, so that changing one loses entries below it.
-_NAMING = ("name", "whenUnsatisfiable")
+_NAMING = ("name", ledger.WHEN)
 
 
 class History:
@@ -227,21 +227,11 @@ class History:
 
     def _correct_owners(self, draft: Draft) -> None:
         evaluation = self._evaluation
+        old, authorship = evaluation.old, evaluation.authorship
         # On a create nobody owns what was added, and decoding managedFields is not free.
-        authorship = evaluation.authorship
-        if not (evaluation.old or authorship) and all(each.was is None for each in draft.entries):
-            return
-        sent = (
-            authorship.managers if authorship else ownership.managers_of(evaluation.review.object)
-        )
-        applier, manifest = (authorship.applier, authorship.manifest) if authorship else (None, {})
-        correction = ownership.Correction(evaluation.review, draft.object, applier, manifest)
-        managers = [correction.of(each, draft.entries, self._earlier) for each in sent]
-        for index, manager in enumerate(managers):
-            if manager is not sent[index]:
-                path = pointer((*ownership.PLACE, index))
-                draft.patch.append({"op": "replace", "path": path, "value": manager})
-                draft.managers = managers
+        if old or authorship or any(each.was is not None for each in draft.entries):
+            authorship = authorship or Authorship(evaluation.review)
+            ownership.correct(draft, old or {}, self._earlier, authorship)
 
 
 def _blank(annotations: Json, key: str) -> str | None:

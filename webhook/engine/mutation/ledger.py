@@ -18,6 +18,8 @@ from webhook.objects.quantity import parse_quantity
 
 PLACE = ("metadata", "annotations", PATCHED)
 SPREAD = "topologySpreadConstraints"
+# The two fields that name a spread constraint.
+KEY, WHEN = "topologyKey", "whenUnsatisfiable"
 # A longer list gets an index, or finding each of its elements would take quadratic time.
 _LONG = 32
 
@@ -39,7 +41,7 @@ class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
         """A spread constraint's key is also its identity, so rewriting it makes another element."""
         return (
             self.path[-3:-2] == [SPREAD]
-            and self.path[-1] == "topologyKey"
+            and self.path[-1] == KEY
             and isinstance(self.path[-2], dict)
             and isinstance(self.was, str)
         )
@@ -49,7 +51,7 @@ class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
         """The address in the user's manifest."""
         *parents, element, key = ["", *self.path]
         if self.is_spread_key and isinstance(element, dict):
-            return [*parents[1:], element | {"topologyKey": self.was}, key]
+            return [*parents[1:], element | {KEY: self.was}, key]
         return self.path
 
     @property
@@ -93,7 +95,7 @@ def address_of(obj: Json, path: Path) -> Address:
         value = value[step]
         keys = None
         if type(step) is int and type(value) is dict:
-            names = ("topologyKey", "whenUnsatisfiable") if address[-1] == SPREAD else ("name",)
+            names = (KEY, WHEN) if address[-1] == SPREAD else ("name",)
             keys = {name: value[name] for name in names if type(value.get(name)) is str}
         address.append(keys or step)
     return address

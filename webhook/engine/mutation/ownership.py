@@ -7,169 +7,150 @@ server-side apply conflicts with such a claim, before any webhook can help.
 An applier keeps its claims on what it sent, since they are all that is known of its manifest.
 """
 
-from contextlib import suppress
 from itertools import takewhile
-
-import msgspec
+from typing import Any, TypeAlias
 
 from webhook.engine.mutation import ledger
-from webhook.engine.mutation.ledger import Address, Entry, locate, value_at
-from webhook.engine.review import Review
-from webhook.objects.patch import put
-from webhook.objects.paths import Json, get
+from webhook.engine.mutation.authorship import Authorship
+from webhook.engine.mutation.draft import Draft
+from webhook.engine.mutation.ledger import KEY, WHEN, Address, Entry, value_at
+from webhook.engine.mutation.managed_fields import (
+    PLACE,
+    as_in,
+    claimed,
+    claims,
+    is_applier,
+    with_claim,
+    without_claim,
+)
+from webhook.objects.paths import Json, get, pointer
 
-PLACE = ("metadata", "managedFields")
-
-
-def managers_of(obj: Json) -> list[Json]:
-    """Empty if they are malformed."""
-    managers = get(obj, PLACE)
-    if isinstance(managers, msgspec.Raw):  # the server leaves them undecoded
-        with suppress(msgspec.DecodeError, UnicodeError):
-            managers = msgspec.json.decode(managers)
-    if type(managers) is list and all(get(each, ("manager",)) is not None for each in managers):
-        return managers
-    return []
-
-
-def is_applier(manager: Json) -> bool:
-    return manager.get("operation") == "Apply" and not manager.get("subresource")
+# Spread constraints as they are stored, each by the key and action that the user gave it.
+_Written: TypeAlias = dict[tuple[str, str], Json]
+# A patch by hand may name none.
+_ACTIONS = ("DoNotSchedule", "ScheduleAnyway", "")
 
 
-def claims(manager: Json, address: Address) -> bool:
-    return get(manager, _keys(address)) is not None
-
-
-def claims_element(manager: Json, address: Address) -> bool:
-    """The element itself, and not just a field of it."""
-    return get(manager, (*_keys(address), ".")) is not None
-
-
-def as_stored(manager: Json, stored: list[Json]) -> Json:
-    """The same manager's entry before this request, or an empty one."""
-    keys = ("manager", "operation", "subresource")
-    # A write to the scale subresource can leave two, of which the API server reads the last.
-    same = [each for each in stored if all(each.get(key) == manager.get(key) for key in keys)]
-    return same[-1] if same else {}
-
-
-class Correction:
-    """Of one request's managers, for the object as it is once `patched`."""
-
-    def __init__(self, review: Review, patched: Json, applier: Json | None, manifest: Json) -> None:
-        self._review = review
-        self._patched = patched
-        self._applier = applier
-        self._manifest = manifest
-        self._old = review.old or {}
-        self._stored = managers_of(self._old)
-
-    def of(self, manager: Json, entries: list[Entry], earlier: list[Entry]) -> Json:
-        """The very same entry, if it is right."""
-        sends = (
-            not (self._applier or is_applier(manager))
-            and manager["manager"] == self._review.manager
-        )
-        fixed, kept = manager, {entry.place for entry in entries}
-        for entry in earlier:
-            if entry.place not in kept and manager is not self._applier:
-                fixed = self._after_end(fixed, entry, sends)
-        for entry in entries if manager is not self._applier else ():
-            if self._is_resent(entry):
-                fixed = self._as_before(fixed, entry, entry.path, sends)
-            elif is_applier(manager) and entry.was is None:
-                # Left by a rollback, which without the added value would have ended the claim.
-                fixed = _without(fixed, _keys(entry.path))
-            elif is_applier(manager):
-                fixed = self._given_back(fixed, entry)
-            elif entry.is_spread_key:
-                fixed = _moved(fixed, entry.original[:-1], entry.path[:-1])
-            else:
-                fixed = _without(fixed, _keys(_owned_whole(entry.path)))
-        # The record is Trimtab's too, so that a claim on it shows a client sending one.
-        fixed = fixed if is_applier(manager) else _without(fixed, _keys(list(ledger.PLACE)))
-        return manager if fixed == manager else fixed
-
-    def _is_resent(self, entry: Entry) -> bool:
-        is_stored = entry.is_spread_key and entry.holds_in(self._old)
-        return is_stored and locate(self._review.object, entry.original) is not None
-
-    def _as_before(self, manager: Json, entry: Entry, now_at: Address, sends: bool) -> Json:
-        """A constraint that is sent again looks new, and so all the sender's. It gets only the
-        fields that it changed."""
-        original, rewritten = _keys(entry.original[:-1]), _keys(entry.path[:-1])
-        stored = as_stored(manager, self._stored)
-        had = get(stored, original) or get(stored, rewritten)
-        fields: Json = had if type(had) is dict else {}
-        now, before = value_at(self._patched, now_at[:-1]), value_at(self._old, entry.path[:-1])
-        names = (name for name in now or () if name != "topologyKey")
-        changed: Json = {f"f:{name}": {} for name in names if now[name] != before.get(name)}
-        fields = (
-            fields | changed if sends else {k: v for k, v in fields.items() if k not in changed}
-        )
-        place = original if is_applier(manager) else _keys(now_at[:-1])
-        manager = put(manager, place, fields)[0] if fields else _without(manager, place)
-        return _without(manager, rewritten if place == original else original)
-
-    def _given_back(self, applier: Json, entry: Entry) -> Json:
-        """Sending a rewritten value again looks like a change, which takes it from its applier."""
-        owned = _owned_whole(entry.path)
-        if entry.is_spread_key or claims(applier, owned):
-            return applier
-        if value_at(self._patched, owned) != value_at(self._old, owned):
-            return applier
-        return put(applier, _keys(owned), get(as_stored(applier, self._stored), _keys(owned)))[0]
-
-    def _after_end(self, manager: Json, entry: Entry, sends: bool) -> Json:
-        """No claim may outlive its field: whoever added that again would conflict."""
-        places = [entry.path[:-1]]
-        if entry.is_spread_key:
-            rewritten, original = entry.path[:-1], entry.original[:-1]
-            places += [original, entry.path[:-2]]
-            own = value_at(self._patched, rewritten)
-            is_taken = locate(self._patched, original) or entry.holds_in(self._manifest)
-            if self._is_resent(entry):
-                manager = self._as_before(manager, entry, entry.original, sends)
-            elif not own or is_taken:
-                manager = _moved(manager, rewritten, original)
-            # The new key is then the sender's, though to the API server it is old.
-            if own and sends and is_taken:
-                fields: Json = {name: {} for name in (".", *(f"f:{name}" for name in own))}
-                manager = put(manager, _keys(rewritten), fields)[0]
-        for place in places:
-            if not value_at(self._patched, place):
-                manager = _without(manager, _keys(place))
-        return manager
-
-
-def _keys(address: Address) -> tuple[str, ...]:
-    return (
-        "fieldsV1",
-        *(
-            f"k:{msgspec.json.encode(step, order='sorted').decode()}"
-            if isinstance(step, dict)
-            else f"f:{step}"
-            for step in address
-        ),
+def correct(draft: Draft, old: Json, earlier: list[Entry], authorship: Authorship) -> None:
+    """For the object as the draft has it. `earlier` are the patches from before this request."""
+    sent, stored = authorship.managers, authorship.stored_managers
+    # The API server has dropped those that seemed to be left with nothing.
+    dropped: list[Json] = [
+        each | {"fieldsV1": {}} for each in stored if sent and not as_in(each, sent)
+    ]
+    keys = [entry for entry in (*draft.entries, *earlier) if entry.is_spread_key]
+    lists = {str(entry.path[:-2]): entry.path[:-2] for entry in keys}
+    spreads = (
+        []
+        if authorship.sets_managers
+        else [_Spread(at, keys, draft, old, authorship) for at in lists.values()]
     )
+    managers: list[Json] = []
+    for index, manager in enumerate(sent + dropped):
+        fixed = manager
+        if manager is not authorship.applier:
+            for spread in spreads:
+                fixed = spread.correct(fixed, is_sender=manager is authorship.updater)
+            if index < len(sent):
+                fixed = _correct_values(fixed, draft, old, earlier, as_in(manager, stored))
+        if fixed != manager:
+            verb = "replace" if index < len(sent) else "add"
+            path = pointer((*PLACE, len(managers)))
+            draft.patch.append({"op": verb, "path": path, "value": fixed})
+            draft.managers = managers
+        if fixed != manager or index < len(sent):
+            managers.append(fixed)
 
 
-def _moved(manager: Json, source: Address, target: Address) -> Json:
-    fields = get(manager, _keys(source))
-    if fields is None:
+def _correct_values(
+    manager: Json, draft: Draft, old: Json, earlier: list[Entry], stored: Json
+) -> Json:
+    kept = {entry.place for entry in draft.entries}
+    for entry in earlier:
+        # No claim may outlive its field: whoever added that again would conflict.
+        parent = entry.path[:-2] if entry.is_spread_key else entry.path[:-1]
+        if entry.place not in kept and not value_at(draft.object, parent):
+            manager = without_claim(manager, parent)
+    for entry in draft.entries:
+        if entry.is_spread_key:
+            continue
+        # A list whose elements have no key has one owner.
+        owned = list(takewhile(lambda step: type(step) is not int, entry.path))
+        if not is_applier(manager):
+            manager = without_claim(manager, owned)
+        elif entry.was is None:
+            # Left by a rollback, which without the added value would have ended the claim.
+            manager = without_claim(manager, entry.path)
+        elif claims(stored, owned) and value_at(draft.object, owned) == value_at(old, owned):
+            # Sending a rewritten value again looks like a change, which takes it from its applier.
+            manager = with_claim(manager, owned, claimed(stored, owned))
+    # The record is Trimtab's too, so that a claim on it shows a client sending one.
+    return manager if is_applier(manager) else without_claim(manager, list(ledger.PLACE))
+
+
+class _Spread:
+    """Gives out one list of spread constraints as the API server would have, had none been
+    rewritten. To it a constraint that is sent again looks new, and a move to the new key does not.
+    """
+
+    def __init__(
+        self, at: Address, entries: list[Entry], draft: Draft, old: Json, authorship: Authorship
+    ) -> None:
+        self._at, self._stored = at, authorship.stored_managers
+        keys = {key for entry in entries for key in (entry.was, str(entry.value))}
+        self._after = _written(draft.object, at, draft.entries, keys)
+        shows_move = authorship.is_apply or authorship.may_roll_back
+        # An unseen write, or an end to the record, had made it the user's own with its claims.
+        adopted = {
+            entry.place
+            for entry in ledger.read(old)
+            if entry.is_spread_key
+            and (entry.unsure or not shows_move)
+            and value_at(draft.object, entry.original) is None
+            and all(each.path != entry.path for each in draft.entries)
+        }
+        rewritten = [entry for entry in ledger.read(old) if entry.place not in adopted]
+        self._before = _written(old, at, rewritten, keys)
+        self._all = [self._element(key, action) for key in keys for action in _ACTIONS]
+        # A custom kind's list may have one owner for all of it.
+        managers = authorship.managers + self._stored
+        self._is_keyed = any(claims(each, element) for each in managers for element in self._all)
+
+    def correct(self, manager: Json, is_sender: bool) -> Json:
+        if not self._is_keyed:
+            return manager
+        stored = as_in(manager, self._stored)
+        for element in self._all:
+            manager = without_claim(manager, element)
+        for (key, action), now in self._after.items():
+            before = self._before.get((key, action), {})
+            had = before and (
+                claimed(stored, self._element(key, action))
+                or claimed(stored, self._element(before[KEY], action))
+            )
+            names = {name for name in now | before if now.get(name) != before.get(name)}
+            changed = {f"f:{name}" for name in names - {KEY}} if before else {"."}
+            fields = {name: below for name, below in had.items() if name not in changed}
+            if is_sender:
+                whole: Json = {name: {} for name in (".", *(f"f:{name}" for name in now))}
+                fields |= {name: {} for name in whole if name in changed or not before}
+            if fields:
+                where = self._element(key if is_applier(manager) else now[KEY], action)
+                manager = with_claim(manager, where, fields)
         return manager
-    return _without(put(manager, _keys(target), fields)[0], _keys(source))
+
+    def _element(self, key: str, action: str) -> Address:
+        return [*self._at, {KEY: key, WHEN: action}]
 
 
-def _without(manager: Json, keys: tuple[str, ...]) -> Json:
-    """With the parents that held nothing else, since an empty one is a claim too."""
-    if get(manager, keys) is None:
-        return manager
-    while len(keys) > 2 and len(get(manager, keys[:-1])) == 1:
-        keys = keys[:-1]
-    return put(manager, keys, None)[0]
-
-
-def _owned_whole(address: Address) -> Address:
-    """A list whose elements have no key has one owner."""
-    return list(takewhile(lambda step: type(step) is not int, address))
+def _written(obj: Json, at: Address, entries: list[Entry], keys: set[str]) -> _Written:
+    """Those that have one of the keys."""
+    originals = {entry.place: entry.was for entry in entries if entry.is_spread_key}
+    found: Any = value_at(obj, at)
+    written = {}
+    for each in found if type(found) is list else ():
+        key, action = get(each, (KEY,)), get(each, (WHEN,))
+        if type(key) is type(action) is str and key in keys:
+            place = Entry("", [*at, {KEY: key, WHEN: action}, KEY]).place
+            written[originals.get(place, key), action] = each
+    return written

@@ -14,11 +14,9 @@ import msgspec
 from webhook.engine.findings import Finding
 from webhook.engine.mutation.authorship import Authorship
 from webhook.engine.mutation.draft import Draft
-from webhook.engine.mutation.ledger import SPREAD, Entry, locate, value_at
+from webhook.engine.mutation.ledger import KEY, SPREAD, WHEN, Entry, locate, value_at
 from webhook.engine.mutation.reapply import RULE
 from webhook.objects.paths import Json, Path, get
-
-_KEY, _WHEN = "topologyKey", "whenUnsatisfiable"
 
 
 def settle(
@@ -106,21 +104,22 @@ class _Lists:
             for manifest in (self._authorship.manifest, self._authorship.earlier_manifest)
         )
         keys = {key for entry, _ in self._rewritten for key in (entry.was, entry.value)}
-        applied = [each for each in now if each[_KEY] in keys]
-        for key in {each[_KEY] for each in applied}:
+        applied = [each for each in now if each[KEY] in keys]
+        for key in {each[KEY] for each in applied}:
             # Deleting one of two constraints with a key takes both.
             if not _with_key(self._sent, key) and len(_with_key(before, key)) < 2:
                 return False
-        named = {each[_KEY] for each in now + before}
+        named = {each[KEY] for each in now + before}
         had = self._untouched + [_original(*pair) for pair in self._rewritten]
-        self.meant = [each for each in self._sent if each[_KEY] not in keys]
-        self.meant += [each for each in self._untouched if each[_KEY] in keys - named]
+        self.meant = [each for each in self._sent if each[KEY] not in keys]
+        self.meant += [each for each in self._untouched if each[KEY] in keys - named]
         for each in applied:
             # The fields that other writers added to it stay, as in any apply.
             own = _find(before, each) or {}
-            # kubectl had merged it away before any rewrite, and to add it now would restart pods.
-            is_lost = own and not _find(had, each) and len(_with_key(now, each[_KEY])) > 1
-            if is_lost and _with_key(had, each[_KEY]):
+            # kubectl merges it away without any rewrite too, and to add it would restart pods.
+            is_lost = not _find(had, each) and (own or not _find(self._sent, each))
+            if is_lost and len(_with_key(now, each[KEY])) > 1 and _with_key(had, each[KEY]):
+                self._say_merged(each)
                 continue
             others = {k: v for k, v in (_find(had, each) or {}).items() if k not in own}
             self.meant.append({k: v for k, v in (others | each).items() if v is not None})
@@ -128,7 +127,8 @@ class _Lists:
             is_taken = _find(self.meant, copy) is not None
             original, namesakes = _original(entry, copy), _with_key(now, entry.was)
             if entry.was not in named:
-                self.meant.append(original if is_taken else copy)
+                # One in doubt had left a chart for the new key, which this manifest has too.
+                self.meant += [original] * (not entry.unsure) if is_taken else [copy]
             elif not (is_taken or namesakes):
                 self.deleted.append(entry)
             elif namesakes and not _find(now + before, original):
@@ -144,9 +144,17 @@ class _Lists:
             is_first = had.index(original) < had.index(applied)
             self.meant.insert(0 if is_first else len(self.meant), original)
 
+    def _say_merged(self, constraint: Json) -> None:
+        message = (
+            f'the {constraint.get(WHEN)} spread constraint on "{constraint[KEY]}" is not stored, '
+            "as kubectl merges those that share a key. Use `kubectl apply --server-side`."
+        )
+        self._warn(self._rewritten[0][0], message)
+
     def after_patch(self) -> None:
         """It merges by key alone too, and shows no manifest."""
         self._unmerge()
+        self._bring_back()
         for key in dict.fromkeys(entry.was for entry, _ in self._rewritten):
             pairs = [pair for pair in self._rewritten if pair[0].was == key]
             arrived = [c for c in _with_key(self.meant, key) if not _find(self._untouched, c)]
@@ -169,16 +177,36 @@ class _Lists:
     def _unmerge(self) -> None:
         """A patch for the user's own constraint lands on a rewritten one that comes before it."""
         for _, copy in self._rewritten:
-            same = _with_key(self.meant, copy[_KEY])
-            if len(same) == 2 and same[0].get(_WHEN) == same[1].get(_WHEN) != copy.get(_WHEN):
+            same = _with_key(self.meant, copy[KEY])
+            if len(same) == 2 and same[0].get(WHEN) == same[1].get(WHEN) != copy.get(WHEN):
                 merged, own = same
                 patched = {k: v for k, v in merged.items() if k in own or v != copy.get(k)}
                 self.meant[self.meant.index(merged)] = copy
                 self.meant[self.meant.index(own)] = own | patched
 
+    def _bring_back(self) -> None:
+        """A patch lands on the first constraint with its key, and overwrites its action. But for
+        a rewrite, it would have found its own constraint under that key, or none."""
+        authorship = self._authorship
+        for entry, copy in self._rewritten:
+            original = _original(entry, copy)
+            if _find(self.meant, copy):
+                landed, hit = _find(self.meant, original), _with_key(self._untouched, entry.was)
+            elif authorship.is_helm_patch and len(_with_key(self._stored, copy[KEY])) == 1:
+                landed, hit = next(iter(_with_key(self.meant, copy[KEY])), None), [copy]
+            else:
+                continue
+            if not (landed and hit) or _find(self.meant, hit[0]):
+                continue
+            # An applier has its claim under the old key. A chart may have deleted one of its own.
+            names = [{KEY: key, WHEN: hit[0].get(WHEN, "")} for key in (entry.was, hit[0][KEY])]
+            is_anothers = any(authorship.others_owned([*entry.path[:-2], at]) for at in names)
+            if is_anothers or not authorship.is_helm_patch:
+                self.meant.insert(self.meant.index(landed), hit[0])
+
     def _complete(self, resent: Json, copy: Json) -> None:
         """A patch by hand names only the fields that it changes."""
-        if not all(resent.get(field) for field in ("maxSkew", _WHEN, "labelSelector")):
+        if not all(resent.get(field) for field in ("maxSkew", WHEN, "labelSelector")):
             given = {key: value for key, value in resent.items() if value not in (0, "")}
             self.meant[self.meant.index(resent)] = copy | given
 
@@ -192,6 +220,9 @@ class _Lists:
             f'was rewritten to "{entry.value}" stays. If the chart has deleted the constraint, '
             "remove the copy with `kubectl edit`."
         )
+        self._warn(entry, message)
+
+    def _warn(self, entry: Entry, message: str) -> None:
         finding = Finding(entry.policy, RULE, "warn", "enforce", self._place, message)
         self._draft.findings.append(finding)
 
@@ -212,23 +243,23 @@ class _Lists:
         self._draft.entries = [each for each in self._draft.entries if each != entry]
 
     def _position(self, constraint: Json) -> int:
-        keys = [each[_KEY] for each in self._sent]
-        return keys.index(constraint[_KEY]) if constraint[_KEY] in keys else len(keys)
+        keys = [each[KEY] for each in self._sent]
+        return keys.index(constraint[KEY]) if constraint[KEY] in keys else len(keys)
 
 
 def _constraints(obj: Json, place: Path) -> list[Json]:
     found: Any = get(obj, place)
-    return [c for c in found if type(get(c, (_KEY,))) is str] if type(found) is list else []
+    return [c for c in found if type(get(c, (KEY,))) is str] if type(found) is list else []
 
 
 def _original(entry: Entry, copy: Json) -> Json:
-    return copy | {_KEY: entry.was}
+    return copy | {KEY: entry.was}
 
 
 def _with_key(constraints: list[Json], key: str) -> list[Json]:
-    return [each for each in constraints if each[_KEY] == key]
+    return [each for each in constraints if each[KEY] == key]
 
 
 def _find(constraints: list[Json], like: Json) -> Json | None:
-    same = _with_key(constraints, like[_KEY])
-    return next((each for each in same if each.get(_WHEN) == like.get(_WHEN)), None)
+    same = _with_key(constraints, like[KEY])
+    return next((each for each in same if each.get(WHEN) == like.get(WHEN)), None)
