@@ -43,6 +43,8 @@ class Judge:
         self._tools = set()
         # The pod spec that each tool sent last, before the step that is being judged.
         self._sent = {}
+        # The twin's constraints at that time.
+        self._had = []
         # Whether the twin has made a revision where Trimtab's side had no need to.
         self._revisions_differ = False
         # What the user has blindly written where Trimtab had put the same: see `_values`.
@@ -79,6 +81,7 @@ class Judge:
         harm = self._outcome(step, twin, ours, warnings)
         if step.tool in TOOLS:
             self._sent[step.tool] = _pod_spec(step)
+        self._had = twin.template["spec"].get(SPREAD, [])
         return harm
 
     def _outcome(self, step, twin, ours, warnings):
@@ -124,12 +127,13 @@ class Judge:
         return UNSEEN_WRITE if lost and lost <= dropped and is_unseen else None
 
     def _missed_edit(self, step):
-        """kubectl leaves out the manifest's edit to one of two constraints that share a key."""
+        """A patch leaves out the manifest's edit to one of two constraints that share a key."""
         twin, ours = (
             _rewritten([c["topologyKey"], c["whenUnsatisfiable"]] for c in spec.get(SPREAD, []))
             for spec in (self._twin.template["spec"], self._ours.template["spec"])
         )
-        harm = step.tool == "client-side" and twin == ours and self._templates(step, "")
+        is_patch = step.tool in ("client-side", "helm-patch")
+        harm = is_patch and twin == ours and self._templates(step, "")
         return TWIN_STRAYS if harm and harm.known == TWIN_STRAYS else None
 
     def _follow(self, step, twin_before, ours_before):
@@ -198,9 +202,14 @@ class Judge:
         )
         # Beside the manifest's constraints, it has those of other tools that the twin has.
         named = {_identity(c) for spec in (wanted, *earlier) for c in spec.get(SPREAD, [])}
-        stored = self._twin.template["spec"].get(SPREAD, [])
-        anothers = Counter(_rewritten(c for c in stored if _identity(c) not in named)) & twin_zonal
-        follows = wanted_zonal | anothers <= our_zonal <= wanted_zonal | twin_zonal
+        kept = set(map(_identity, self._twin.template["spec"].get(SPREAD, []))) - named
+        # As they were, since the twin's patch may have hit them by mistake.
+        anothers = Counter(
+            each
+            for each in _rewritten(c for c in self._had if _identity(c) in kept)
+            if ZONE in each
+        )
+        follows = wanted_zonal | anothers <= our_zonal <= wanted_zonal | twin_zonal | anothers
         others = [[c for c in some if ZONE not in c] for some in (twin_spread, our_spread)]
         return (
             rest[0] == rest[1]

@@ -1,10 +1,12 @@
 """A rewritten spread constraint that more than one tool has written."""
 
+import json
+
 import pytest
 
 from tests.kubectl.user import User
 from tests.objects import HOSTNAME, OLD_ZONE, ZONE, deployment, pod_spec_of, spread
-from tests.revert.manifests import send
+from tests.revert.manifests import WAYS, send
 
 pytestmark = pytest.mark.usefixtures("server")
 SOFT = "ScheduleAnyway"
@@ -88,3 +90,56 @@ def test_a_constraint_that_kubectl_merges_away_is_named_and_restarts_nothing(pla
     assert stored(plane, namespace) == [spread(ZONE)]
     send(plane, "server-side", both)
     assert stored(plane, namespace) == [spread(ZONE), spread(ZONE, SOFT)]
+
+
+def patch(plane, namespace, kind, *constraints):
+    edit = {"spec": {"template": {"spec": {"topologySpreadConstraints": constraints}}}}
+    plane.kubectl("patch", "deploy/web", "-n", namespace, f"--type={kind}", "-p", json.dumps(edit))
+
+
+def test_a_chart_that_deletes_the_new_key_spares_anothers_rewritten_one(plane, namespace):
+    send(plane, "server-side", spreading(namespace, spread(OLD_ZONE, SOFT)))
+    for key in (ZONE, HOSTNAME):
+        send(plane, "helm-client-side", spreading(namespace, spread(key)))
+    assert sorted(stored(plane, namespace), key=str) == sorted(
+        [spread(ZONE, SOFT), spread(HOSTNAME)], key=str
+    )
+
+
+def test_a_client_side_apply_spares_anothers_constraint_that_was_left(plane, namespace):
+    send(plane, "server-side", spreading(namespace, spread(OLD_ZONE), spread(ZONE, SOFT)))
+    send(plane, "helm", spreading(namespace, spread(OLD_ZONE, SOFT)))
+    before = stored(plane, namespace)
+    assert spread(OLD_ZONE, SOFT) in before
+    send(plane, "client-side", spreading(namespace, spread(OLD_ZONE)))
+    assert stored(plane, namespace) == before
+
+
+def test_a_merge_patch_can_keep_the_last_of_two(plane, namespace):
+    send(plane, "client-side", spreading(namespace, spread(OLD_ZONE), spread(OLD_ZONE, SOFT)))
+    patch(plane, namespace, "merge", spread(OLD_ZONE, SOFT))
+    assert stored(plane, namespace) == [spread(ZONE, SOFT)]
+
+
+def test_a_patch_by_hand_reaches_the_first_of_two(plane, namespace):
+    send(plane, "server-side", spreading(namespace, spread(OLD_ZONE, SOFT), spread(OLD_ZONE)))
+    patch(plane, namespace, "strategic", {"topologyKey": OLD_ZONE, "maxSkew": 5})
+    assert stored(plane, namespace) == [spread(ZONE, SOFT, skew=5), spread(ZONE)]
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_field_added_by_hand_outlives_the_manifest_and_other_patches(plane, namespace, way):
+    manifest, added = spreading(namespace, spread(OLD_ZONE)), {"nodeTaintsPolicy": "Honor"}
+    send(plane, way, manifest)
+    patch(plane, namespace, "strategic", {"topologyKey": ZONE} | added)
+    send(plane, way, manifest)
+    assert stored(plane, namespace) == [spread(ZONE) | added]
+    patch(plane, namespace, "strategic", spread(OLD_ZONE, skew=4))
+    assert stored(plane, namespace) == [spread(ZONE, skew=4) | added]
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_field_that_the_manifest_drops_goes(plane, namespace, way):
+    send(plane, way, spreading(namespace, spread(OLD_ZONE) | {"nodeTaintsPolicy": "Honor"}))
+    send(plane, way, spreading(namespace, spread(OLD_ZONE)))
+    assert stored(plane, namespace) == [spread(ZONE)]

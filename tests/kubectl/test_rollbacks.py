@@ -116,3 +116,18 @@ def test_a_constraint_that_comes_back_under_the_old_key_is_the_rollbacks(
     release(user, *(workload(kind, namespace, topologySpreadConstraints=c) for c in constraints))
     undo(user, kind, namespace)
     assert User(plane, "server-side").send(workload(kind, namespace)).spread_keys == [ZONE]
+
+
+def test_a_record_that_has_ended_does_not_come_back(applier, namespace, kind):
+    old, new, later = (
+        workload(kind, namespace, containers=[own], topologySpreadConstraints=[spread(key)])
+        for key, own in (
+            (OLD_ZONE, container(requests={"cpu": "20m"})),
+            (ZONE, container(requests={"cpu": "20m"})),
+            (ZONE, container(requests={"cpu": "30m"})),
+        )
+    )
+    release(applier, old, new, later)
+    annotations = undo(applier, kind, namespace).object["metadata"].get("annotations", {})
+    assert not annotations.get("trimtab.dev/patched")
+    assert applier.send(new).spread_keys == [ZONE]

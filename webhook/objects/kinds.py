@@ -68,6 +68,7 @@ _CUSTOM = custom_workload(("spec", "template"))
 _IN_CRON_JOB = ("spec", "jobTemplate", "spec", "template")
 
 POD = "pod."
+DEPLOYMENT = "deployment.apps"
 REPLICA_SET = "replicaset.apps"
 NAMESPACE = "namespace."
 SECRET = "secret."
@@ -76,7 +77,7 @@ CONFIG_MAP = "configmap."
 NATIVE_WORKLOADS = {
     "cronjob.batch": Workload(_IN_CRON_JOB, (*_IN_CRON_JOB, "spec")),
     "daemonset.apps": _USUAL._replace(has_revisions=True),
-    "deployment.apps": _USUAL._replace(has_revisions=True),
+    DEPLOYMENT: _USUAL._replace(has_revisions=True),
     "job.batch": _USUAL._replace(mutable=False),
     POD: Workload(("spec",), ("spec",), mutable=False),
     REPLICA_SET: _USUAL,
@@ -91,7 +92,7 @@ WORKLOADS = NATIVE_WORKLOADS | {
 }
 # Kinds that controllers stamp out from another object's template.
 GENERATED = frozenset({POD, REPLICA_SET, "job.batch"})
-SCALABLE = frozenset({"deployment.apps", REPLICA_SET, "replicationcontroller.", "statefulset.apps"})
+SCALABLE = frozenset({DEPLOYMENT, REPLICA_SET, "replicationcontroller.", "statefulset.apps"})
 
 
 def built_in_group(kind: str) -> str | None:

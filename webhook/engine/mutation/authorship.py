@@ -9,7 +9,7 @@ from functools import cached_property
 
 import msgspec
 
-from webhook.engine.mutation.ledger import PLACE, Address, Entry, locate, read
+from webhook.engine.mutation.ledger import KEY, PLACE, WHEN, Address, Entry, locate, read
 from webhook.engine.mutation.managed_fields import (
     as_in,
     claimed,
@@ -134,6 +134,10 @@ class Authorship:
         is_helm = self._manager in ("helm", "helm-controller")
         return is_helm and not (self.is_apply or self._is_handover)
 
+    @property
+    def is_patch_by_hand(self) -> bool:
+        return self._manager == "kubectl-patch"
+
     def wrote(self, entry: Entry) -> bool:
         """Whether the user now writes the entry's value themselves."""
         if entry.value is not None and entry.holds_in(self.manifest):
@@ -151,10 +155,16 @@ class Authorship:
         places = entry.original[:-1], entry.path[:-1]
         return any("." in claimed(each, at) for each in others for at in places)
 
-    def others_owned(self, element: Address) -> bool:
-        """Whether the stored list element is another tool's than this request's."""
-        others = (each for each in self.stored_managers if each["manager"] != self._manager)
-        return any("." in claimed(each, element) for each in others)
+    def others_had(self, entry: Entry, action: str) -> set[str]:
+        """The claims that other tools had on a stored constraint, under its old key or its new."""
+        own = self.applier and as_in(self.applier, self.stored_managers)
+        return {
+            name.removeprefix("f:")
+            for each in self.stored_managers
+            if each is not own and (self.applier or each["manager"] != self._manager)
+            for key in (entry.was, entry.value)
+            for name in claimed(each, [*entry.path[:-2], {KEY: key, WHEN: action}])
+        }
 
     def released(self, address: Address) -> bool:
         """Whether this request is a server-side apply that no longer has the field."""

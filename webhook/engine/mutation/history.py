@@ -14,7 +14,7 @@ from webhook.engine.mutation.draft import Draft
 from webhook.engine.mutation.ledger import Entry
 from webhook.engine.policy.policy import Policy
 from webhook.names import PATCHED, REVERTER, REVISIONS
-from webhook.objects.kinds import Workload, is_generated
+from webhook.objects.kinds import DEPLOYMENT, Workload, is_generated
 from webhook.objects.limits import MAX_ANNOTATION_BYTES
 from webhook.objects.patch import Change
 from webhook.objects.paths import Json, Path, get, overlaps, show
@@ -175,7 +175,7 @@ class History:
         room = _room(annotations) - _size(PATCHED, text)
         if text and room < 0:
             return False
-        draft.put(ledger.PLACE, text)
+        draft.put(ledger.PLACE, text or self._ended(draft, annotations))
         if past or recorded:
             fits = _size(REVISIONS, past) <= room
             draft.put(revisions.PLACE, past if fits else _blank(annotations, REVISIONS))
@@ -194,6 +194,14 @@ class History:
         annotations = get(draft.object, ledger.PLACE[:2]) or {}
         draft.put(ledger.PLACE, _blank(annotations, PATCHED))
         draft.put(revisions.PLACE, _blank(annotations, REVISIONS))
+
+    def _ended(self, draft: Draft, annotations: Json) -> str | None:
+        """Where the same ReplicaSet stays, a rollback to it must not bring the old record back."""
+        old, review, workload = self._evaluation.old, self._evaluation.review, self._only_workload()
+        if not (old and workload and review.kind == DEPLOYMENT and review.manager != REVERTER):
+            return None
+        stays = get(draft.object, workload.template) == get(old, workload.template)
+        return _blank(annotations | {PATCHED: get(old, ledger.PLACE)}, PATCHED) if stays else None
 
     def _still_matters(self, entry: Entry, obj: Json) -> bool:
         """Version 0.1.0 had no revisions, and left a withdrawn value's entry for a rollback."""

@@ -38,6 +38,7 @@ def settle(
         or _constraints(draft.object, place) != sent
     ):
         return
+    rewritten.sort(key=lambda pair: locate(old, pair[0].path) or ())
     lists = _Lists(draft, place, rewritten, _constraints(old, place), authorship)
     if authorship.applier:
         lists.after_server_side_apply()
@@ -72,6 +73,10 @@ class _Lists:
         self._authorship = authorship
         self._stored = stored
         self._untouched = [each for each in stored if all(each != copy for _, copy in rewritten)]
+        self._had = [
+            next((_original(*pair) for pair in rewritten if pair[1] == each), each)
+            for each in stored
+        ]
         self._sent = _constraints(draft.object, place)
         self.meant = self._sent.copy()
         self.deleted: list[Entry] = []
@@ -89,11 +94,13 @@ class _Lists:
             # In doubt, the chart has either deleted the original or moved to the new key.
             if moved and is_for_others and not entry.unsure:
                 # It was there first, and a later change of order would restart pods.
-                self.meant.insert(self._position(copy), original)
+                self.meant.insert(self._position(copy)[0], original)
             elif is_for_others and not _find(self.meant, copy):
                 # The API server has removed it, as the others' claims are on the old key.
                 self.meant.insert(self._stored.index(copy), copy)
             elif not moved and (resent or not is_wanted):
+                if resent:
+                    self._complete(entry, resent, copy)
                 self._drop(entry, copy, deleted=not resent)
 
     def after_client_side_apply(self) -> bool:
@@ -109,40 +116,35 @@ class _Lists:
             # Deleting one of two constraints with a key takes both.
             if not _with_key(self._sent, key) and len(_with_key(before, key)) < 2:
                 return False
-        named = {each[KEY] for each in now + before}
-        had = self._untouched + [_original(*pair) for pair in self._rewritten]
+        named, had = {each[KEY] for each in now + before}, self._had
         self.meant = [each for each in self._sent if each[KEY] not in keys]
-        self.meant += [each for each in self._untouched if each[KEY] in keys - named]
         for each in applied:
-            # The fields that other writers added to it stay, as in any apply.
-            own = _find(before, each) or {}
             # kubectl merges it away without any rewrite too, and to add it would restart pods.
-            is_lost = not _find(had, each) and (own or not _find(self._sent, each))
-            if is_lost and len(_with_key(now, each[KEY])) > 1 and _with_key(had, each[KEY]):
+            is_lost = len(_with_key(now, each[KEY])) > 1 and not _find(had + self._sent, each)
+            if is_lost and _with_key(had, each[KEY]):
                 self._say_merged(each)
                 continue
+            # The fields that other writers added to it stay, as in any apply.
+            own = _find(before, each) or {}
             others = {k: v for k, v in (_find(had, each) or {}).items() if k not in own}
             self.meant.append({k: v for k, v in (others | each).items() if v is not None})
+        for each in had:
+            # Another writer's stays, unless the manifest's constraint with its key is a new one.
+            is_beside = any(_find(had, own) for own in _with_key(applied, each[KEY]))
+            is_unnamed = each[KEY] in keys - named and each in self._untouched
+            if is_unnamed or (is_beside and not _find(now + before, each)):
+                self.meant.append(each)
         for entry, copy in self._rewritten:
             is_taken = _find(self.meant, copy) is not None
-            original, namesakes = _original(entry, copy), _with_key(now, entry.was)
-            if entry.was not in named:
-                # One in doubt had left a chart for the new key, which this manifest has too.
-                self.meant += [original] * (not entry.unsure) if is_taken else [copy]
-            elif not (is_taken or namesakes):
-                self.deleted.append(entry)
-            elif namesakes and not _find(now + before, original):
-                self._keep_beside(original, _find(had, namesakes[0]), had)
             if entry.was in named or is_taken:
                 self._forget(entry)
+            if entry.was in named:
+                self.deleted += [entry] * (not is_taken and not _with_key(now, entry.was))
+            # One in doubt has left a chart for the new key, which this manifest has too.
+            elif not (is_taken and entry.unsure):
+                self.meant.append(_original(entry, copy) if is_taken else copy)
         self.meant.sort(key=self._position)
         return True
-
-    def _keep_beside(self, original: Json, applied: Json | None, had: list[Json]) -> None:
-        """Another writer's stays, in its order, if the manifest names its stored namesake."""
-        if applied:
-            is_first = had.index(original) < had.index(applied)
-            self.meant.insert(0 if is_first else len(self.meant), original)
 
     def _say_merged(self, constraint: Json) -> None:
         message = (
@@ -154,12 +156,14 @@ class _Lists:
     def after_patch(self) -> None:
         """It merges by key alone too, and shows no manifest."""
         self._unmerge()
-        self._bring_back()
+        for pair in self._rewritten:
+            self._bring_back(*pair)
         for key in dict.fromkeys(entry.was for entry, _ in self._rewritten):
             pairs = [pair for pair in self._rewritten if pair[0].was == key]
             arrived = [c for c in _with_key(self.meant, key) if not _find(self._untouched, c)]
             originals = [_original(*pair) for pair in pairs]
-            if len(pairs) > 1 and arrived == [reduce(or_, originals)]:
+            is_beside = len(pairs) > 1 and all(copy in self.meant for _, copy in pairs)
+            if is_beside and arrived == [reduce(or_, originals)]:
                 # Sent again as they were, and merged into one on the way.
                 self.meant.remove(arrived[0])
                 continue
@@ -169,7 +173,9 @@ class _Lists:
                 if entry is pairs[0][0] and len(arrived) == 1 and not _find(originals, arrived[0]):
                     resent = arrived[0]
                 if resent is not None:
-                    self._complete(resent, copy)
+                    # Without the copy, the whole list has been replaced.
+                    if _find(self.meant, copy):
+                        self._complete(entry, resent, copy)
                     self._drop(entry, copy)
                 elif not arrived and _find(self.meant, copy):
                     self._doubt(entry)
@@ -184,31 +190,29 @@ class _Lists:
                 self.meant[self.meant.index(merged)] = copy
                 self.meant[self.meant.index(own)] = own | patched
 
-    def _bring_back(self) -> None:
-        """A patch lands on the first constraint with its key, and overwrites its action. But for
-        a rewrite, it would have found its own constraint under that key, or none."""
-        authorship = self._authorship
-        for entry, copy in self._rewritten:
-            original = _original(entry, copy)
-            if _find(self.meant, copy):
-                landed, hit = _find(self.meant, original), _with_key(self._untouched, entry.was)
-            elif authorship.is_helm_patch and len(_with_key(self._stored, copy[KEY])) == 1:
-                landed, hit = next(iter(_with_key(self.meant, copy[KEY])), None), [copy]
-            else:
-                continue
-            if not (landed and hit) or _find(self.meant, hit[0]):
-                continue
-            # An applier has its claim under the old key. A chart may have deleted one of its own.
-            names = [{KEY: key, WHEN: hit[0].get(WHEN, "")} for key in (entry.was, hit[0][KEY])]
-            is_anothers = any(authorship.others_owned([*entry.path[:-2], at]) for at in names)
-            if is_anothers or not authorship.is_helm_patch:
-                self.meant.insert(self.meant.index(landed), hit[0])
+    def _bring_back(self, entry: Entry, copy: Json) -> None:
+        """A patch overwrites the first constraint with its key, or deletes all that have it. But
+        for the rewrite, it would have found its own under that key, and left another tool's."""
+        is_helm = self._authorship.is_helm_patch
+        if _find(self.meant, _original(entry, copy)):
+            hit = _with_key(self._untouched, entry.was) if _find(self.meant, copy) else []
+        else:
+            hit = [copy] if is_helm and _with_key(self._untouched + self.meant, copy[KEY]) else []
+        for each in hit:
+            # A chart may have deleted one of its own.
+            is_wanted = not is_helm or "." in self._authorship.others_had(entry, each.get(WHEN, ""))
+            if is_wanted and not _find(self.meant, each):
+                self.meant.insert(self._position(each)[0], each)
 
-    def _complete(self, resent: Json, copy: Json) -> None:
-        """A patch by hand names only the fields that it changes."""
-        if not all(resent.get(field) for field in ("maxSkew", WHEN, "labelSelector")):
-            given = {key: value for key, value in resent.items() if value not in (0, "")}
-            self.meant[self.meant.index(resent)] = copy | given
+    def _complete(self, entry: Entry, resent: Json, copy: Json) -> None:
+        """To the API server it is new, so it lacks the fields that the request left alone."""
+        is_whole = all(resent.get(field) for field in ("maxSkew", WHEN, "labelSelector"))
+        authorship = self._authorship
+        if authorship.applier or (is_whole and not authorship.is_patch_by_hand):
+            others = authorship.others_had(entry, copy.get(WHEN, ""))
+            copy = {name: value for name, value in copy.items() if name in others}
+        given = {name: value for name, value in resent.items() if value not in (0, "")}
+        self.meant[self.meant.index(resent)] = copy | given
 
     def _doubt(self, entry: Entry) -> None:
         if entry.unsure or not self._authorship.is_helm_patch:
@@ -242,9 +246,13 @@ class _Lists:
     def _forget(self, entry: Entry) -> None:
         self._draft.entries = [each for each in self._draft.entries if each != entry]
 
-    def _position(self, constraint: Json) -> int:
-        keys = [each[KEY] for each in self._sent]
-        return keys.index(constraint[KEY]) if constraint[KEY] in keys else len(keys)
+    def _position(self, constraint: Json) -> tuple[int, int]:
+        """The request orders the keys. Those that share one stay in their order."""
+        keys, had = [each[KEY] for each in self._sent], _find(self._had, constraint)
+        return (
+            keys.index(constraint[KEY]) if constraint[KEY] in keys else len(keys),
+            self._had.index(had) if had else len(self._had),
+        )
 
 
 def _constraints(obj: Json, place: Path) -> list[Json]:
