@@ -143,3 +143,12 @@ def test_a_field_that_the_manifest_drops_goes(plane, namespace, way):
     send(plane, way, spreading(namespace, spread(OLD_ZONE) | {"nodeTaintsPolicy": "Honor"}))
     send(plane, way, spreading(namespace, spread(OLD_ZONE)))
     assert stored(plane, namespace) == [spread(ZONE)]
+
+
+@pytest.mark.parametrize(("kept", "keys"), [([HOSTNAME], [HOSTNAME, ZONE]), ([], [])])
+def test_a_chart_takes_anothers_constraint_only_with_the_whole_list(plane, namespace, kept, keys):
+    rest = [spread(key) for key in kept]
+    send(plane, "helm-client-side", spreading(namespace, spread(ZONE), *rest))
+    patch(plane, namespace, "merge", spread(OLD_ZONE, skew=3), *rest)
+    send(plane, "helm-client-side", spreading(namespace, *rest) if rest else deployment(namespace))
+    assert stored_keys(plane, namespace) == keys

@@ -173,8 +173,8 @@ class _Lists:
                 if entry is pairs[0][0] and len(arrived) == 1 and not _find(originals, arrived[0]):
                     resent = arrived[0]
                 if resent is not None:
-                    # Without the copy, the whole list has been replaced.
-                    if _find(self.meant, copy):
+                    # Any other request that lacks the copy has replaced the whole list.
+                    if _find(self.meant, copy) or self._authorship.is_helm_patch:
                         self._complete(entry, resent, copy)
                     self._drop(entry, copy)
                 elif not arrived and _find(self.meant, copy):
@@ -197,7 +197,9 @@ class _Lists:
         if _find(self.meant, _original(entry, copy)):
             hit = _with_key(self._untouched, entry.was) if _find(self.meant, copy) else []
         else:
-            hit = [copy] if is_helm and _with_key(self._untouched + self.meant, copy[KEY]) else []
+            # One in doubt may be the chart's own by now, unless that has another with the key.
+            is_sure = not entry.unsure or _with_key(self._untouched + self.meant, copy[KEY])
+            hit = [copy] if is_helm and is_sure else []
         for each in hit:
             # A chart may have deleted one of its own.
             is_wanted = not is_helm or "." in self._authorship.others_had(entry, each.get(WHEN, ""))
