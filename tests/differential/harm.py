@@ -132,7 +132,8 @@ class Judge:
             _rewritten([c["topologyKey"], c["whenUnsatisfiable"]] for c in spec.get(SPREAD, []))
             for spec in (self._twin.template["spec"], self._ours.template["spec"])
         )
-        is_patch = step.tool in ("client-side", "helm-patch")
+        keys = [each["topologyKey"] for each in self._had]
+        is_patch = step.tool in ("client-side", "helm-patch") and len(set(keys)) < len(keys)
         harm = is_patch and twin == ours and self._templates(step, "")
         return TWIN_STRAYS if harm and harm.known == TWIN_STRAYS else None
 

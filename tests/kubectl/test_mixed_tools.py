@@ -76,9 +76,9 @@ def test_a_helm_patch_spares_anothers_constraint_under_the_old_key(plane, namesp
 
 def test_a_helm_patch_on_the_new_key_spares_anothers_rewritten_constraint(plane, namespace):
     send(plane, "client-side", spreading(namespace, spread(OLD_ZONE, SOFT)))
-    for _ in range(2):
-        send(plane, "helm-client-side", spreading(namespace, spread(ZONE)))
-        assert stored(plane, namespace) == [spread(ZONE, SOFT), spread(ZONE)]
+    for skew in (2, 2, 3):
+        send(plane, "helm-client-side", spreading(namespace, spread(ZONE, skew=skew)))
+        assert stored(plane, namespace) == [spread(ZONE, skew=skew), spread(ZONE, SOFT)]
 
 
 def test_a_constraint_that_kubectl_merges_away_is_named_and_restarts_nothing(plane, namespace):
@@ -145,10 +145,58 @@ def test_a_field_that_the_manifest_drops_goes(plane, namespace, way):
     assert stored(plane, namespace) == [spread(ZONE)]
 
 
-@pytest.mark.parametrize(("kept", "keys"), [([HOSTNAME], [HOSTNAME, ZONE]), ([], [])])
+@pytest.mark.parametrize(("kept", "keys"), [([HOSTNAME], [ZONE, HOSTNAME]), ([], [])])
 def test_a_chart_takes_anothers_constraint_only_with_the_whole_list(plane, namespace, kept, keys):
     rest = [spread(key) for key in kept]
     send(plane, "helm-client-side", spreading(namespace, spread(ZONE), *rest))
     patch(plane, namespace, "merge", spread(OLD_ZONE, skew=3), *rest)
     send(plane, "helm-client-side", spreading(namespace, *rest) if rest else deployment(namespace))
     assert stored_keys(plane, namespace) == keys
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_an_edit_reaches_the_users_own_constraint_behind_a_rewritten_one(plane, namespace, way):
+    for skew in (2, 3):
+        send(plane, way, spreading(namespace, spread(OLD_ZONE), spread(ZONE, SOFT, skew)))
+    assert stored(plane, namespace) == [spread(ZONE), spread(ZONE, SOFT, skew=3)]
+
+
+@pytest.mark.parametrize("way", ["client-side", "server-side", "helm"])
+def test_an_apply_can_move_to_the_new_key_and_drop_a_field_at_once(plane, namespace, way):
+    send(plane, way, spreading(namespace, spread(OLD_ZONE) | {"nodeTaintsPolicy": "Honor"}))
+    send(plane, way, spreading(namespace, spread(ZONE)))
+    assert stored(plane, namespace) == [spread(ZONE)]
+
+
+def rewrite(plane, namespace, edit):
+    """As a program does that names no field manager. Returns who then owns a constraint."""
+    path = f"/apis/apps/v1/namespaces/{namespace}/deployments/web"
+    obj = plane.request("GET", path)[1]
+    edit(obj)
+    status, obj = plane.request("PUT", path, obj)
+    assert status == 200, obj
+    return [each["manager"] for each in obj["metadata"]["managedFields"] if ZONE in str(each)]
+
+
+def test_removing_the_record_leaves_a_constraint_with_its_owner(plane, namespace):
+    User(plane, "replace").send(spreading(namespace, spread(OLD_ZONE)))
+    owners = rewrite(plane, namespace, lambda obj: obj["metadata"].pop("annotations"))
+    assert owners == ["kubectl-create"]
+
+
+def test_a_client_can_give_a_constraint_another_owner(plane, namespace):
+    def rename(obj):
+        obj["metadata"]["managedFields"][0]["manager"] = "heir"
+        obj["spec"]["replicas"] = 3
+
+    User(plane, "replace").send(spreading(namespace, spread(OLD_ZONE)))
+    assert rewrite(plane, namespace, rename) == ["heir"]
+
+
+def test_a_program_without_a_name_can_drop_its_own_field(plane, namespace):
+    User(plane, "replace").send(deployment(namespace))
+    for fields in ({"minDomains": 2}, {}):
+        both = [spread(OLD_ZONE) | fields, *stored(plane, namespace)]
+        edit = {"topologySpreadConstraints": both}
+        rewrite(plane, namespace, lambda obj, edit=edit: pod_spec_of(obj).update(edit))
+        assert stored(plane, namespace) == [spread(ZONE) | fields]

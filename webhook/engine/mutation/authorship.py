@@ -19,7 +19,6 @@ from webhook.engine.mutation.managed_fields import (
     managers_of,
 )
 from webhook.engine.review import Review
-from webhook.names import REVERTER
 from webhook.objects.limits import MAX_DEPTH
 from webhook.objects.nesting import measure
 from webhook.objects.paths import Json, get
@@ -98,18 +97,15 @@ class Authorship:
         if self.applier:
             return None
         updaters = [m for m in self.managers if not (is_applier(m) or m.get("subresource"))]
-        if not self._manager:
-            for each in updaters:
-                if claims_more(each, as_in(each, self.stored_managers)):
-                    return each
+        grown = [m for m in updaters if claims_more(m, as_in(m, self.stored_managers))]
+        if grown and not self._manager:
+            # On a second pass, a claim that Trimtab has moved looks new too.
+            return max(
+                grown, key=lambda m: (str(m.get("time")), not as_in(m, self.stored_managers))
+            )
         # The API server calls a client that names no manager after its program.
         name = self._manager or "kubectl"
         return next((each for each in updaters if each["manager"] == name), None)
-
-    @property
-    def sets_managers(self) -> bool:
-        """Whether the client says itself who owns what."""
-        return self._is_handover or self._manager == REVERTER
 
     @property
     def is_apply(self) -> bool:
@@ -131,8 +127,7 @@ class Authorship:
     @property
     def is_helm_patch(self) -> bool:
         """Helm 3 is blind, but sends again all of its manifest that the stored object lacks."""
-        is_helm = self._manager in ("helm", "helm-controller")
-        return is_helm and not (self.is_apply or self._is_handover)
+        return _tool(self._manager) == "helm" and not (self.is_apply or self._is_handover)
 
     @property
     def is_patch_by_hand(self) -> bool:
@@ -158,13 +153,20 @@ class Authorship:
     def others_had(self, entry: Entry, action: str) -> set[str]:
         """The claims that other tools had on a stored constraint, under its old key or its new."""
         own = self.applier and as_in(self.applier, self.stored_managers)
+        sender = _tool(self._manager or get(self.updater, ("manager",)))
         return {
             name.removeprefix("f:")
             for each in self.stored_managers
-            if each is not own and (self.applier or each["manager"] != self._manager)
+            if each is not own and (self.applier or _tool(each["manager"]) != sender)
             for key in (entry.was, entry.value)
             for name in claimed(each, [*entry.path[:-2], {KEY: key, WHEN: action}])
         }
+
+    def newly_applied(self, element: Address) -> set[str]:
+        """The fields of a list element that this server-side apply has, and its last had not."""
+        if not self.applier or claims(as_in(self.applier, self.stored_managers), element):
+            return set()
+        return {name.removeprefix("f:") for name in claimed(self.applier, element)}
 
     def released(self, address: Address) -> bool:
         """Whether this request is a server-side apply that no longer has the field."""
@@ -172,3 +174,8 @@ class Authorship:
         return bool(
             now and claims(as_in(now, self.stored_managers), address) and not claims(now, address)
         )
+
+
+def _tool(manager: object) -> object:
+    """Helm's library is named after the program that it is in, as Flux's or Terraform's."""
+    return "helm" if "helm" in str(manager) else manager

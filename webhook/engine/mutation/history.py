@@ -239,7 +239,7 @@ class History:
         # On a create nobody owns what was added, and decoding managedFields is not free.
         if old or authorship or any(each.was is not None for each in draft.entries):
             authorship = authorship or Authorship(evaluation.review)
-            ownership.correct(draft, old or {}, self._earlier, authorship)
+            ownership.correct(draft, evaluation.review, self._earlier, authorship, self.is_rollback)
 
 
 def _blank(annotations: Json, key: str) -> str | None:

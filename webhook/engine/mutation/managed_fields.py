@@ -7,7 +7,7 @@ import msgspec
 
 from webhook.engine.mutation.ledger import Address
 from webhook.objects.patch import put
-from webhook.objects.paths import Json, get
+from webhook.objects.paths import Json, ShapeError, get
 
 PLACE = ("metadata", "managedFields")
 
@@ -50,7 +50,10 @@ def claims_more(manager: Json, before: Json) -> bool:
 
 
 def with_claim(manager: Json, address: Address, fields: Json) -> Json:
-    return put(manager, _keys(address), fields)[0]
+    """A malformed entry stays as it is."""
+    with suppress(ShapeError):
+        return put(manager, _keys(address), fields)[0]
+    return manager
 
 
 def without_claim(manager: Json, address: Address) -> Json:

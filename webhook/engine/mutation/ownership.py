@@ -7,6 +7,8 @@ server-side apply conflicts with such a claim, before any webhook can help.
 An applier keeps its claims on what it sent, since they are all that is known of its manifest.
 """
 
+from collections import defaultdict
+from collections.abc import Iterator
 from itertools import takewhile
 from typing import Any, TypeAlias
 
@@ -23,6 +25,8 @@ from webhook.engine.mutation.managed_fields import (
     with_claim,
     without_claim,
 )
+from webhook.engine.review import Review
+from webhook.names import REVERTER
 from webhook.objects.paths import Json, get, pointer
 
 # Spread constraints as they are stored, each by the key and action that the user gave it.
@@ -31,20 +35,16 @@ _Written: TypeAlias = dict[tuple[str, str], Json]
 _ACTIONS = ("DoNotSchedule", "ScheduleAnyway", "")
 
 
-def correct(draft: Draft, old: Json, earlier: list[Entry], authorship: Authorship) -> None:
+def correct(
+    draft: Draft, review: Review, earlier: list[Entry], authorship: Authorship, is_rollback: bool
+) -> None:
     """For the object as the draft has it. `earlier` are the patches from before this request."""
-    sent, stored = authorship.managers, authorship.stored_managers
+    old, sent, stored = review.old or {}, authorship.managers, authorship.stored_managers
     # The API server has dropped those that seemed to be left with nothing.
     dropped: list[Json] = [
         each | {"fieldsV1": {}} for each in stored if sent and not as_in(each, sent)
     ]
-    keys = [entry for entry in (*draft.entries, *earlier) if entry.is_spread_key]
-    lists = {str(entry.path[:-2]): entry.path[:-2] for entry in keys}
-    spreads = (
-        []
-        if authorship.sets_managers
-        else [_Spread(at, keys, draft, old, authorship) for at in lists.values()]
-    )
+    spreads = list(_spreads(draft, review, authorship, authorship.is_apply or is_rollback))
     managers: list[Json] = []
     for index, manager in enumerate(sent + dropped):
         fixed = manager
@@ -88,29 +88,43 @@ def _correct_values(
     return manager if is_applier(manager) else without_claim(manager, list(ledger.PLACE))
 
 
+def _spreads(
+    draft: Draft, review: Review, authorship: Authorship, shows_move: bool
+) -> Iterator["_Spread"]:
+    """The lists with a rewritten constraint that this request touches."""
+    old = review.old or {}
+    lists: dict[str, tuple[list[Entry], list[Entry]]] = defaultdict(lambda: ([], []))
+    for side, entries in enumerate((ledger.read(old), draft.entries)):
+        for entry in entries:
+            if entry.is_spread_key and review.manager != REVERTER:
+                lists[str(entry.path[:-2])][side].append(entry)
+    for earlier, now in lists.values():
+        at = (earlier + now)[0].path[:-2]
+        keys = {key for entry in earlier + now for key in (entry.was, str(entry.value))}
+        kept = {entry.place for entry in now}
+        # An unseen write, or an end to the record, makes one the user's own with its claims.
+        rewritten = [
+            entry
+            for entry in earlier
+            if entry.place in kept
+            or (shows_move and not entry.unsure)
+            or value_at(draft.object, entry.original)
+        ]
+        before, after = _written(old, at, rewritten, keys), _written(draft.object, at, now, keys)
+        if before != after or value_at(review.object, at) != value_at(old, at):
+            yield _Spread(at, keys, before, after, authorship)
+
+
 class _Spread:
     """Gives out one list of spread constraints as the API server would have, had none been
     rewritten. To it a constraint that is sent again looks new, and a move to the new key does not.
     """
 
     def __init__(
-        self, at: Address, entries: list[Entry], draft: Draft, old: Json, authorship: Authorship
+        self, at: Address, keys: set[str], before: _Written, after: _Written, authorship: Authorship
     ) -> None:
-        self._at, self._stored = at, authorship.stored_managers
-        keys = {key for entry in entries for key in (entry.was, str(entry.value))}
-        self._after = _written(draft.object, at, draft.entries, keys)
-        shows_move = authorship.is_apply or authorship.may_roll_back
-        # An unseen write, or an end to the record, had made it the user's own with its claims.
-        adopted = {
-            entry.place
-            for entry in ledger.read(old)
-            if entry.is_spread_key
-            and (entry.unsure or not shows_move)
-            and value_at(draft.object, entry.original) is None
-            and all(each.path != entry.path for each in draft.entries)
-        }
-        rewritten = [entry for entry in ledger.read(old) if entry.place not in adopted]
-        self._before = _written(old, at, rewritten, keys)
+        self._at, self._before, self._after = at, before, after
+        self._stored = authorship.stored_managers
         self._all = [self._element(key, action) for key in keys for action in _ACTIONS]
         # A custom kind's list may have one owner for all of it.
         managers = authorship.managers + self._stored
@@ -119,7 +133,8 @@ class _Spread:
     def correct(self, manager: Json, is_sender: bool) -> Json:
         if not self._is_keyed:
             return manager
-        stored = as_in(manager, self._stored)
+        # The API server makes up a manager for the fields of an object that had none.
+        stored = as_in(manager, self._stored) or ({} if is_sender else manager)
         for element in self._all:
             manager = without_claim(manager, element)
         for (key, action), now in self._after.items():
