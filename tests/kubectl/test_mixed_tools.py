@@ -26,10 +26,15 @@ def stored_keys(plane, namespace):
 
 
 @pytest.mark.parametrize("way", ["client-side", "server-side"])
-def test_a_key_that_a_chart_has_left_does_not_come_back(plane, namespace, way):
-    send(plane, "helm-client-side", spreading(namespace, spread(OLD_ZONE)))
+@pytest.mark.parametrize("first", ["helm-client-side", "helm"])
+def test_a_key_that_a_chart_has_left_does_not_come_back(plane, namespace, first, way):
+    send(plane, first, spreading(namespace, spread(HOSTNAME), spread(OLD_ZONE)))
     send(plane, "helm-client-side", spreading(namespace, spread(ZONE)))
     send(plane, way, spreading(namespace, spread(ZONE)))
+    assert stored_keys(plane, namespace) == [ZONE]
+    # It is the chart's too.
+    send(plane, "server-side", spreading(namespace, spread(ZONE)))
+    send(plane, "server-side", deployment(namespace))
     assert stored_keys(plane, namespace) == [ZONE]
 
 

@@ -168,6 +168,11 @@ class Authorship:
             return set()
         return {name.removeprefix("f:") for name in claimed(self.applier, element)}
 
+    def may_have_patched_away(self, entry: Entry) -> bool:
+        """A patch by Helm that only deletes leaves no entry of its own, and so looks like Helm's
+        last server-side apply. That still claims the original, as it does on a second pass."""
+        return _tool(self._manager) == "helm" and claims(self.applier or {}, entry.original)
+
     def released(self, address: Address) -> bool:
         """Whether this request is a server-side apply that no longer has the field."""
         now = self.applier

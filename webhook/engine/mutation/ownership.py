@@ -93,11 +93,11 @@ def _spreads(
 ) -> Iterator["_Spread"]:
     """The lists with a rewritten constraint that this request touches."""
     old = review.old or {}
-    lists: dict[str, tuple[list[Entry], list[Entry]]] = defaultdict(lambda: ([], []))
+    lists: dict[bytes, tuple[list[Entry], list[Entry]]] = defaultdict(lambda: ([], []))
     for side, entries in enumerate((ledger.read(old), draft.entries)):
         for entry in entries:
             if entry.is_spread_key and review.manager != REVERTER:
-                lists[str(entry.path[:-2])][side].append(entry)
+                lists[_name(entry.path[:-2])][side].append(entry)
     for earlier, now in lists.values():
         at = (earlier + now)[0].path[:-2]
         keys = {key for entry in earlier + now for key in (entry.was, str(entry.value))}
@@ -111,8 +111,9 @@ def _spreads(
             or value_at(draft.object, entry.original)
         ]
         before, after = _written(old, at, rewritten, keys), _written(draft.object, at, now, keys)
-        if before != after or value_at(review.object, at) != value_at(old, at):
-            yield _Spread(at, keys, before, after, authorship)
+        is_sent = value_at(review.object, at) != value_at(old, at)
+        if is_sent or before != after or rewritten != earlier:
+            yield _Spread(at, keys, before, after, earlier, authorship)
 
 
 class _Spread:
@@ -121,10 +122,17 @@ class _Spread:
     """
 
     def __init__(
-        self, at: Address, keys: set[str], before: _Written, after: _Written, authorship: Authorship
+        self,
+        at: Address,
+        keys: set[str],
+        before: _Written,
+        after: _Written,
+        earlier: list[Entry],
+        authorship: Authorship,
     ) -> None:
         self._at, self._before, self._after = at, before, after
         self._stored = authorship.stored_managers
+        self._originals = {_name(entry.path[:-1]): entry.original[:-1] for entry in earlier}
         self._all = [self._element(key, action) for key in keys for action in _ACTIONS]
         # A custom kind's list may have one owner for all of it.
         managers = authorship.managers + self._stored
@@ -139,10 +147,7 @@ class _Spread:
             manager = without_claim(manager, element)
         for (key, action), now in self._after.items():
             before = self._before.get((key, action), {})
-            had = before and (
-                claimed(stored, self._element(key, action))
-                or claimed(stored, self._element(before[KEY], action))
-            )
+            had = self._claimed(stored, self._element(before[KEY], action)) if before else {}
             names = {name for name in now | before if now.get(name) != before.get(name)}
             changed = {f"f:{name}" for name in names - {KEY}} if before else {"."}
             fields = {name: below for name, below in had.items() if name not in changed}
@@ -154,18 +159,27 @@ class _Spread:
                 manager = with_claim(manager, where, fields)
         return manager
 
+    def _claimed(self, stored: Json, element: Address) -> Json:
+        """An applier has its claim on the original."""
+        original = self._originals.get(_name(element), element)
+        return claimed(stored, original) or claimed(stored, element)
+
     def _element(self, key: str, action: str) -> Address:
         return [*self._at, {KEY: key, WHEN: action}]
 
 
 def _written(obj: Json, at: Address, entries: list[Entry], keys: set[str]) -> _Written:
     """Those that have one of the keys."""
-    originals = {entry.place: entry.was for entry in entries if entry.is_spread_key}
+    originals = {_name(entry.path[:-1]): entry.was for entry in entries}
     found: Any = value_at(obj, at)
     written = {}
     for each in found if type(found) is list else ():
         key, action = get(each, (KEY,)), get(each, (WHEN,))
         if type(key) is type(action) is str and key in keys:
-            place = Entry("", [*at, {KEY: key, WHEN: action}, KEY]).place
-            written[originals.get(place, key), action] = each
+            written[originals.get(_name([*at, {KEY: key, WHEN: action}]), key), action] = each
     return written
+
+
+def _name(address: Address) -> bytes:
+    """For a set or a map."""
+    return Entry("", address).place

@@ -38,6 +38,8 @@ class Applied(Lists):
                 if resent:
                     self._complete(entry, resent, copy)
                 self._drop(entry, copy, deleted=not resent)
+            elif not (moved or resent) and authorship.may_have_patched_away(entry):
+                self._mark_unsure(entry)
 
     def after_client_side_apply(self) -> bool:
         """It merges by key alone, and garbles constraints that share one, so the manifest

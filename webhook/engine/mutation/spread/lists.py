@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import msgspec
+
 from webhook.engine.findings import Finding
 from webhook.engine.mutation.authorship import Authorship
 from webhook.engine.mutation.draft import Draft
@@ -57,6 +59,10 @@ class Lists:
 
     def _forget(self, entry: Entry) -> None:
         self._draft.entries = [each for each in self._draft.entries if each != entry]
+
+    def _mark_unsure(self, entry: Entry) -> None:
+        self._forget(entry)
+        self._draft.entries.append(msgspec.structs.replace(entry, unsure=True))
 
     def _position(self, constraint: Json) -> tuple[int, int]:
         """The request orders the keys. Those that share one stay in their order."""

@@ -3,8 +3,6 @@
 from functools import reduce
 from operator import or_
 
-import msgspec
-
 from webhook.engine.mutation.ledger import KEY, WHEN, Entry
 from webhook.engine.mutation.spread.lists import (
     Lists,
@@ -81,8 +79,7 @@ class Patched(Lists):
     def _doubt(self, entry: Entry) -> None:
         if entry.unsure or not self._authorship.is_helm_patch:
             return
-        self._forget(entry)
-        self._draft.entries.append(msgspec.structs.replace(entry, unsure=True))
+        self._mark_unsure(entry)
         message = (
             f'this upgrade does not show the spread constraint on "{entry.was}", and the copy that '
             f'was rewritten to "{entry.value}" stays. If the chart has deleted the constraint, '
