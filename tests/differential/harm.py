@@ -141,6 +141,9 @@ class Judge:
         twin, ours = self._twin.template, self._ours.template
         taken = (_values(twin) - _values(twin_before)) & _values(ours_before)
         self._revisions_differ |= twin != twin_before and ours == ours_before
+        if step.tool in _SERVER_SIDE:
+            # What the applier has dropped, the twin keeps for the blind write alone.
+            self._unseen |= self._once_unseen & _values(twin)
         if step.tool in _OPEN:
             self._unseen -= _values(step.what["spec"]["template"])
         else:
