@@ -10,9 +10,9 @@ from webhook.engine.mutation.authorship import Authorship
 from webhook.engine.mutation.draft import Draft
 from webhook.engine.mutation.ledger import SPREAD, Entry, locate, value_at
 from webhook.engine.mutation.reapply import RULE
-from webhook.engine.mutation.spread.applies import Applied
+from webhook.engine.mutation.spread.applies import AppliedLists
 from webhook.engine.mutation.spread.lists import Lists, constraints_of
-from webhook.engine.mutation.spread.patches import Patched
+from webhook.engine.mutation.spread.patches import PatchedLists
 from webhook.objects.paths import Json, Path, get
 
 
@@ -37,12 +37,12 @@ def settle(
         return
     rewritten.sort(key=lambda pair: locate(old, pair[0].path) or ())
     request = draft, place, rewritten, constraints_of(old, place), authorship
-    applied = Applied(*request)
+    applied = AppliedLists(*request)
     lists: Lists = applied
     if authorship.applier:
         applied.after_server_side_apply()
     elif not (authorship.manifest and applied.after_client_side_apply()):
-        lists = Patched(*request)
+        lists = PatchedLists(*request)
         lists.after_patch()
     change = draft.put(place, lists.meant or None) if lists.meant != sent else None
     for entry in lists.deleted if change else ():

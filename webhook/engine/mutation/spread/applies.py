@@ -12,7 +12,7 @@ from webhook.engine.mutation.spread.lists import (
 from webhook.objects.paths import Json
 
 
-class Applied(Lists):
+class AppliedLists(Lists):
     def after_server_side_apply(self) -> None:
         """It merges by key and action, and `managedFields` shows who has which."""
         authorship = self._authorship

@@ -14,7 +14,7 @@ from webhook.engine.mutation.spread.lists import (
 from webhook.objects.paths import Json
 
 
-class Patched(Lists):
+class PatchedLists(Lists):
     def after_patch(self) -> None:
         """It merges by key alone too, and shows no manifest."""
         self._unmerge()
