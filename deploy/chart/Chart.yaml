@@ -2,6 +2,6 @@ apiVersion: v2
 name: trimtab
 description: An admission webhook for manifests that are accepted and then never work
 type: application
-version: 0.2.0
-appVersion: 0.2.0
+version: 0.3.0
+appVersion: 0.3.0
 kubeVersion: ">=1.30.0-0"

@@ -282,7 +282,7 @@ spec:
           type: RuntimeDefault
       containers:
       - name: trimtab
-        image: trimtab:0.2.0
+        image: trimtab:0.3.0
         terminationMessagePolicy: FallbackToLogsOnError
         securityContext:
           allowPrivilegeEscalation: false

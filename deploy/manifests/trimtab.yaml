@@ -341,7 +341,7 @@ spec:
             app.kubernetes.io/name: trimtab
       containers:
       - name: trimtab
-        image: trimtab:0.2.0
+        image: trimtab:0.3.0
         terminationMessagePolicy: FallbackToLogsOnError
         securityContext:
           allowPrivilegeEscalation: false

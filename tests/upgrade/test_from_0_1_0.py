@@ -13,13 +13,18 @@ from tests.engine.helpers import evaluate
 from tests.kubectl.user import User
 from tests.objects import HOSTNAME, ZONE, container, make, pod_spec_of
 from tests.revert.manifests import web
-from tests.upgrade.released import FOLDER, SECRET, WITHDRAWN, WORKLOADS, restore
+from tests.upgrade.released import FOLDER, restore, written_by
 from webhook.cli import trimtab
 from webhook.controller.renewal import renewed
 
+WORKLOADS, WITHDRAWN, SECRET = (
+    written_by("0.1.0", name) for name in ("workloads", "withdrawn", "secret")
+)
+
 
 def test_its_policies_pass_its_cases():
-    done = CliRunner().invoke(trimtab, ["test", str(FOLDER / "policies"), str(FOLDER / "cases")])
+    folders = [str(FOLDER / "0.1.0" / name) for name in ("policies", "cases")]
+    done = CliRunner().invoke(trimtab, ["test", *folders])
     # This one expected a finding that enforcing would not have had, as the patch repairs it.
     assert "warn mode says what it would do, and what follows from not doing it" in done.output
     assert "310 passed, 1 failed" in done.output

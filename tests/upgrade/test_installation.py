@@ -28,9 +28,9 @@ def edit(plane, name, **spec):
 def released(plane):
     apply = ("apply", "--server-side", "--field-manager=trimtab-install", "-f")
     # The Policy objects fail until their kind is known.
-    plane.kubectl(*apply, str(FOLDER / "install.yaml"), check=False)
+    plane.kubectl(*apply, str(FOLDER / "0.1.0/install.yaml"), check=False)
     plane.kubectl("wait", "--for=condition=Established", "crd/policies.trimtab.dev")
-    plane.kubectl(*apply, str(FOLDER / "install.yaml"))
+    plane.kubectl(*apply, str(FOLDER / "0.1.0/install.yaml"))
 
 
 def test_the_old_policies_stay_until_the_new_pods_have_taken_over(plane):

@@ -10,7 +10,7 @@ items:
       kustomize.toolkit.fluxcd.io/substitute: disabled
     labels:
       app.kubernetes.io/name: trimtab
-      app.kubernetes.io/version: '0.2.0'
+      app.kubernetes.io/version: '0.3.0'
       trimtab.dev/built-in: add-on-flags
   spec:
     description: Warns about arguments that metrics-server or cluster-autoscaler does not split as they
@@ -106,7 +106,7 @@ items:
       kustomize.toolkit.fluxcd.io/substitute: disabled
     labels:
       app.kubernetes.io/name: trimtab
-      app.kubernetes.io/version: '0.2.0'
+      app.kubernetes.io/version: '0.3.0'
       trimtab.dev/built-in: binding-subjects
   spec:
     description: Warns about a RoleBinding or ClusterRoleBinding that looks for its ServiceAccount in
@@ -154,7 +154,7 @@ items:
       kustomize.toolkit.fluxcd.io/substitute: disabled
     labels:
       app.kubernetes.io/name: trimtab
-      app.kubernetes.io/version: '0.2.0'
+      app.kubernetes.io/version: '0.3.0'
       trimtab.dev/built-in: budget-selector
   spec:
     description: Warns where a PodDisruptionBudget protects no pods through a slip in its selector or
@@ -286,7 +286,7 @@ items:
       kustomize.toolkit.fluxcd.io/substitute: disabled
     labels:
       app.kubernetes.io/name: trimtab
-      app.kubernetes.io/version: '0.2.0'
+      app.kubernetes.io/version: '0.3.0'
       trimtab.dev/built-in: claim-binding
   spec:
     description: Warns about a PersistentVolumeClaim that can never be bound, because it disagrees with
@@ -371,7 +371,7 @@ items:
       kustomize.toolkit.fluxcd.io/substitute: disabled
     labels:
       app.kubernetes.io/name: trimtab
-      app.kubernetes.io/version: '0.2.0'
+      app.kubernetes.io/version: '0.3.0'
       trimtab.dev/built-in: cluster-autoscaler
   spec:
     description: Warns about a cluster-autoscaler with the wrong version or AWS region, and about an aws-auth
@@ -547,7 +547,7 @@ items:
       kustomize.toolkit.fluxcd.io/substitute: disabled
     labels:
       app.kubernetes.io/name: trimtab
-      app.kubernetes.io/version: '0.2.0'
+      app.kubernetes.io/version: '0.3.0'
       trimtab.dev/built-in: command-words
   spec:
     description: 'Warns about a command that is cut into words at the wrong places. No shell reads `command`
@@ -626,7 +626,7 @@ items:
       kustomize.toolkit.fluxcd.io/substitute: disabled
     labels:
       app.kubernetes.io/name: trimtab
-      app.kubernetes.io/version: '0.2.0'
+      app.kubernetes.io/version: '0.3.0'
       trimtab.dev/built-in: config-references
   spec:
     description: Warns where a pod asks a ConfigMap for a key or a file that it lacks, or gets its name
@@ -825,7 +825,7 @@ items:
       kustomize.toolkit.fluxcd.io/substitute: disabled
     labels:
       app.kubernetes.io/name: trimtab
-      app.kubernetes.io/version: '0.2.0'
+      app.kubernetes.io/version: '0.3.0'
       trimtab.dev/built-in: default-cpu-requests
   spec:
     description: Gives containers and native sidecars a CPU request where their Pods would otherwise have
@@ -998,7 +998,7 @@ items:
       kustomize.toolkit.fluxcd.io/substitute: disabled
     labels:
       app.kubernetes.io/name: trimtab
-      app.kubernetes.io/version: '0.2.0'
+      app.kubernetes.io/version: '0.3.0'
       trimtab.dev/built-in: default-load-balancer-class
   spec:
     description: Gives a new LoadBalancer Service the configured class, or else the cluster's one default
@@ -1091,7 +1091,7 @@ items:
       kustomize.toolkit.fluxcd.io/substitute: disabled
     labels:
       app.kubernetes.io/name: trimtab
-      app.kubernetes.io/version: '0.2.0'
+      app.kubernetes.io/version: '0.3.0'
       trimtab.dev/built-in: disruption-budget
   spec:
     description: Warns where a PodDisruptionBudget lets no pod be evicted, so that a node drain or a cluster
@@ -1263,7 +1263,7 @@ items:
       kustomize.toolkit.fluxcd.io/substitute: disabled
     labels:
       app.kubernetes.io/name: trimtab
-      app.kubernetes.io/version: '0.2.0'
+      app.kubernetes.io/version: '0.3.0'
       trimtab.dev/built-in: env-order
   spec:
     description: Warns about `$(NAME)` in a variable that comes before NAME. Only earlier variables are
@@ -1317,7 +1317,7 @@ items:
       kustomize.toolkit.fluxcd.io/substitute: disabled
     labels:
       app.kubernetes.io/name: trimtab
-      app.kubernetes.io/version: '0.2.0'
+      app.kubernetes.io/version: '0.3.0'
       trimtab.dev/built-in: exclusive-volumes
   spec:
     description: Warns about a Deployment that needs two pods at once on a volume that only one pod or
@@ -1417,7 +1417,7 @@ items:
       kustomize.toolkit.fluxcd.io/substitute: disabled
     labels:
       app.kubernetes.io/name: trimtab
-      app.kubernetes.io/version: '0.2.0'
+      app.kubernetes.io/version: '0.3.0'
       trimtab.dev/built-in: file-modes
   spec:
     description: Warns about a file mode that lacks its leading zero. 400 is then read as a decimal number,
@@ -1470,7 +1470,7 @@ items:
       kustomize.toolkit.fluxcd.io/substitute: disabled
     labels:
       app.kubernetes.io/name: trimtab
-      app.kubernetes.io/version: '0.2.0'
+      app.kubernetes.io/version: '0.3.0'
       trimtab.dev/built-in: fixed-replicas
   spec:
     description: 'Warns about a manifest that sets spec.replicas on a workload that an HPA or a KEDA ScaledObject
@@ -1553,7 +1553,7 @@ items:
       kustomize.toolkit.fluxcd.io/substitute: disabled
     labels:
       app.kubernetes.io/name: trimtab
-      app.kubernetes.io/version: '0.2.0'
+      app.kubernetes.io/version: '0.3.0'
       trimtab.dev/built-in: host-network-dns
   spec:
     description: Warns about a pod on the host's network that is given a Service's name. Such a pod asks
@@ -1605,7 +1605,7 @@ items:
       kustomize.toolkit.fluxcd.io/substitute: disabled
     labels:
       app.kubernetes.io/name: trimtab
-      app.kubernetes.io/version: '0.2.0'
+      app.kubernetes.io/version: '0.3.0'
       trimtab.dev/built-in: host-ports
   spec:
     description: Warns where pods that take a port of their node outnumber the nodes, at once or in the
@@ -1653,7 +1653,7 @@ items:
       kustomize.toolkit.fluxcd.io/substitute: disabled
     labels:
       app.kubernetes.io/name: trimtab
-      app.kubernetes.io/version: '0.2.0'
+      app.kubernetes.io/version: '0.3.0'
       trimtab.dev/built-in: hpa-can-scale
   spec:
     description: 'Warns about an HPA that is accepted and cannot scale: its target is missing or not scalable,
@@ -1847,7 +1847,7 @@ items:
       kustomize.toolkit.fluxcd.io/substitute: disabled
     labels:
       app.kubernetes.io/name: trimtab
-      app.kubernetes.io/version: '0.2.0'
+      app.kubernetes.io/version: '0.3.0'
       trimtab.dev/built-in: hpa-metric-namespace
   spec:
     description: Denies an HPA whose metric refers to another namespace. An HPA reads Object and Pods
@@ -1988,7 +1988,7 @@ items:
       kustomize.toolkit.fluxcd.io/substitute: disabled
     labels:
       app.kubernetes.io/name: trimtab
-      app.kubernetes.io/version: '0.2.0'
+      app.kubernetes.io/version: '0.3.0'
       trimtab.dev/built-in: hpa-shared-pods
   spec:
     description: Warns when the selector of an autoscaled workload also matches another workload's pods.
@@ -2076,7 +2076,7 @@ items:
       kustomize.toolkit.fluxcd.io/substitute: disabled
     labels:
       app.kubernetes.io/name: trimtab
-      app.kubernetes.io/version: '0.2.0'
+      app.kubernetes.io/version: '0.3.0'
       trimtab.dev/built-in: hpa-target-names
   spec:
     description: Warns about an HPA or a KEDA ScaledObject that just misses its workload, by the kind's
@@ -2187,7 +2187,7 @@ items:
       kustomize.toolkit.fluxcd.io/substitute: disabled
     labels:
       app.kubernetes.io/name: trimtab
-      app.kubernetes.io/version: '0.2.0'
+      app.kubernetes.io/version: '0.3.0'
       trimtab.dev/built-in: hpa-targets
   spec:
     description: 'Warns about a target value of an HPA or a KEDA ScaledObject that is not read as it was
@@ -2295,7 +2295,7 @@ items:
       kustomize.toolkit.fluxcd.io/substitute: disabled
     labels:
       app.kubernetes.io/name: trimtab
-      app.kubernetes.io/version: '0.2.0'
+      app.kubernetes.io/version: '0.3.0'
       trimtab.dev/built-in: hpa-workload-changes
   spec:
     description: 'Warns when a workload is created or changed so that an HPA, or the one that KEDA made,
@@ -2436,7 +2436,7 @@ items:
       kustomize.toolkit.fluxcd.io/substitute: disabled
     labels:
       app.kubernetes.io/name: trimtab
-      app.kubernetes.io/version: '0.2.0'
+      app.kubernetes.io/version: '0.3.0'
       trimtab.dev/built-in: ingress-rules
   spec:
     description: Warns about an Ingress whose path, TLS host or class matches nothing, so that visitors
@@ -2500,7 +2500,7 @@ items:
       kustomize.toolkit.fluxcd.io/substitute: disabled
     labels:
       app.kubernetes.io/name: trimtab
-      app.kubernetes.io/version: '0.2.0'
+      app.kubernetes.io/version: '0.3.0'
       trimtab.dev/built-in: keda-can-scale
   spec:
     description: 'Warns about a KEDA ScaledObject that cannot scale: its target is missing, in another
@@ -2646,7 +2646,7 @@ items:
       kustomize.toolkit.fluxcd.io/substitute: disabled
     labels:
       app.kubernetes.io/name: trimtab
-      app.kubernetes.io/version: '0.2.0'
+      app.kubernetes.io/version: '0.3.0'
       trimtab.dev/built-in: load-balancer-ports
   spec:
     description: Warns about a LoadBalancer Service whose port another one holds, where ServiceLB serves
@@ -2699,7 +2699,7 @@ items:
       kustomize.toolkit.fluxcd.io/substitute: disabled
     labels:
       app.kubernetes.io/name: trimtab
-      app.kubernetes.io/version: '0.2.0'
+      app.kubernetes.io/version: '0.3.0'
       trimtab.dev/built-in: metrics-server
   spec:
     description: Warns about metrics-server flags that keep it from starting or from reaching kubelets.
@@ -2777,7 +2777,7 @@ items:
       kustomize.toolkit.fluxcd.io/substitute: disabled
     labels:
       app.kubernetes.io/name: trimtab
-      app.kubernetes.io/version: '0.2.0'
+      app.kubernetes.io/version: '0.3.0'
       trimtab.dev/built-in: mode-label
   spec:
     description: Warns about a namespace whose trimtab.dev/mode label has a value that is no mode, and
@@ -2805,7 +2805,7 @@ items:
       kustomize.toolkit.fluxcd.io/substitute: disabled
     labels:
       app.kubernetes.io/name: trimtab
-      app.kubernetes.io/version: '0.2.0'
+      app.kubernetes.io/version: '0.3.0'
       trimtab.dev/built-in: namespace-limits
   spec:
     description: Warns about a pod template that its namespace's ResourceQuota or LimitRange refuses.
@@ -2925,7 +2925,7 @@ items:
       kustomize.toolkit.fluxcd.io/substitute: disabled
     labels:
       app.kubernetes.io/name: trimtab
-      app.kubernetes.io/version: '0.2.0'
+      app.kubernetes.io/version: '0.3.0'
       trimtab.dev/built-in: network-policy-rules
   spec:
     description: Warns about a NetworkPolicy whose rules are ignored, or that cuts its pods off from DNS,
@@ -2982,7 +2982,7 @@ items:
       kustomize.toolkit.fluxcd.io/substitute: disabled
     labels:
       app.kubernetes.io/name: trimtab
-      app.kubernetes.io/version: '0.2.0'
+      app.kubernetes.io/version: '0.3.0'
       trimtab.dev/built-in: node-labels
   spec:
     description: 'Warns where a nodeSelector or node affinity asks for a label that no node has: one that
@@ -3132,7 +3132,7 @@ items:
       kustomize.toolkit.fluxcd.io/substitute: disabled
     labels:
       app.kubernetes.io/name: trimtab
-      app.kubernetes.io/version: '0.2.0'
+      app.kubernetes.io/version: '0.3.0'
       trimtab.dev/built-in: non-root-user
   spec:
     description: Warns about a container that must not run as root and is told to. It often comes of a
@@ -3179,7 +3179,7 @@ items:
       kustomize.toolkit.fluxcd.io/substitute: disabled
     labels:
       app.kubernetes.io/name: trimtab
-      app.kubernetes.io/version: '0.2.0'
+      app.kubernetes.io/version: '0.3.0'
       trimtab.dev/built-in: pod-monitors
   spec:
     description: Warns when a Prometheus Operator PodMonitor and its pods disagree on a port, labels or
@@ -3337,7 +3337,7 @@ items:
       kustomize.toolkit.fluxcd.io/substitute: disabled
     labels:
       app.kubernetes.io/name: trimtab
-      app.kubernetes.io/version: '0.2.0'
+      app.kubernetes.io/version: '0.3.0'
       trimtab.dev/built-in: pod-references
   spec:
     description: Warns about a ServiceAccount, claim, PriorityClass or RuntimeClass that pods name and
@@ -3437,7 +3437,7 @@ items:
       kustomize.toolkit.fluxcd.io/substitute: disabled
     labels:
       app.kubernetes.io/name: trimtab
-      app.kubernetes.io/version: '0.2.0'
+      app.kubernetes.io/version: '0.3.0'
       trimtab.dev/built-in: pod-spread
   spec:
     description: Warns about a spread constraint or a pod affinity term that counts no pods, which leaves
@@ -3598,7 +3598,7 @@ items:
       kustomize.toolkit.fluxcd.io/substitute: disabled
     labels:
       app.kubernetes.io/name: trimtab
-      app.kubernetes.io/version: '0.2.0'
+      app.kubernetes.io/version: '0.3.0'
       trimtab.dev/built-in: probe-ports
   spec:
     description: Warns about a probe or lifecycle hook on a port name that its container lacks. The kubelet
@@ -3674,7 +3674,7 @@ items:
       kustomize.toolkit.fluxcd.io/substitute: disabled
     labels:
       app.kubernetes.io/name: trimtab
-      app.kubernetes.io/version: '0.2.0'
+      app.kubernetes.io/version: '0.3.0'
       trimtab.dev/built-in: removed-api-versions
   spec:
     description: Warns about a file that has a built-in kind in an API version that Kubernetes has removed.
@@ -3882,7 +3882,7 @@ items:
       kustomize.toolkit.fluxcd.io/substitute: disabled
     labels:
       app.kubernetes.io/name: trimtab
-      app.kubernetes.io/version: '0.2.0'
+      app.kubernetes.io/version: '0.3.0'
       trimtab.dev/built-in: resource-units
   spec:
     description: 'Warns about a request or limit in a unit that cannot be meant: `512m` of memory is half
@@ -3950,7 +3950,7 @@ items:
       kustomize.toolkit.fluxcd.io/substitute: disabled
     labels:
       app.kubernetes.io/name: trimtab
-      app.kubernetes.io/version: '0.2.0'
+      app.kubernetes.io/version: '0.3.0'
       trimtab.dev/built-in: role-rules
   spec:
     description: Warns about a rule of a Role or ClusterRole that grants nothing, as it names a built-in
@@ -4002,7 +4002,7 @@ items:
       kustomize.toolkit.fluxcd.io/substitute: disabled
     labels:
       app.kubernetes.io/name: trimtab
-      app.kubernetes.io/version: '0.2.0'
+      app.kubernetes.io/version: '0.3.0'
       trimtab.dev/built-in: route-backends
   spec:
     description: Warns when an Ingress, HTTPRoute or GRPCRoute names a Service or a port that is not there,
@@ -4127,7 +4127,7 @@ items:
       kustomize.toolkit.fluxcd.io/substitute: disabled
     labels:
       app.kubernetes.io/name: trimtab
-      app.kubernetes.io/version: '0.2.0'
+      app.kubernetes.io/version: '0.3.0'
       trimtab.dev/built-in: service-endpoints
   spec:
     description: Warns when a Service's selector and the labels of its pods disagree, whichever of the
@@ -4313,7 +4313,7 @@ items:
       kustomize.toolkit.fluxcd.io/substitute: disabled
     labels:
       app.kubernetes.io/name: trimtab
-      app.kubernetes.io/version: '0.2.0'
+      app.kubernetes.io/version: '0.3.0'
       trimtab.dev/built-in: service-monitors
   spec:
     description: Warns when a Prometheus Operator ServiceMonitor and its Service disagree on a port's
@@ -4441,7 +4441,7 @@ items:
       kustomize.toolkit.fluxcd.io/substitute: disabled
     labels:
       app.kubernetes.io/name: trimtab
-      app.kubernetes.io/version: '0.2.0'
+      app.kubernetes.io/version: '0.3.0'
       trimtab.dev/built-in: service-target-ports
   spec:
     description: Warns when a Service sends traffic to a port that its pods do not offer, whichever of
@@ -4648,7 +4648,7 @@ items:
       kustomize.toolkit.fluxcd.io/substitute: disabled
     labels:
       app.kubernetes.io/name: trimtab
-      app.kubernetes.io/version: '0.2.0'
+      app.kubernetes.io/version: '0.3.0'
       trimtab.dev/built-in: stateful-set-service
   spec:
     description: Warns about a StatefulSet whose serviceName is not its headless Service. Its pods then
@@ -4685,7 +4685,7 @@ items:
       kustomize.toolkit.fluxcd.io/substitute: disabled
     labels:
       app.kubernetes.io/name: trimtab
-      app.kubernetes.io/version: '0.2.0'
+      app.kubernetes.io/version: '0.3.0'
       trimtab.dev/built-in: topology-key
   spec:
     description: Rewrites deprecated topology keys in pod affinity, anti-affinity and spread constraints,
