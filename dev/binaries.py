@@ -17,6 +17,8 @@ _OTHERS = {
     "opa": "opa==1.17.0",
     "prometheus": "prometheus==2.34.0",
     "shellcheck": "shellcheck==0.11.0",
+    # The provider lands in plugins/, beside the folder bin/.
+    "tofu": "opentofu==1.11.5 terraform-provider-kubernetes==3.1.0",
 }
 
 
@@ -30,7 +32,8 @@ def binary(name: str) -> str:
         specs = [f"kubernetes-{part}=={KUBERNETES_VERSION}" for part in ("server", "client")]
         specs.append("etcd")
     else:
-        folder, specs = _OTHERS[name].replace("==", "-"), [_OTHERS[name]]
+        specs = _OTHERS[name].split()
+        folder = "+".join(specs).replace("==", "-")
     return str(_fetched(CACHE / folder, specs) / "bin" / name)
 
 
@@ -56,5 +59,5 @@ def _fetched(prefix: Path, specs: list[str]) -> Path:
 
 
 if __name__ == "__main__":
-    for program in (*_CONTROL_PLANE, "helm"):
+    for program in (*_CONTROL_PLANE, "helm", "tofu"):
         binary(program)

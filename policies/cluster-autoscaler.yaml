@@ -57,9 +57,6 @@ spec:
     wrongBundle: >-
       params.caBundles.exists(name, params.caBundles[name] == item.path) && size(autoscalers) > 0
       && size(bundles) > 0 && bundles.all(b, b == bundles[0]) && !(bundles[0] in ['', item.path])
-    # An operator would see a patched template as drift, and write it again without end.
-    operators: >-
-      object.kind == 'Pod' ? [] : object.?metadata.?ownerReferences.orValue([]).filter(o, o.?controller.orValue(false))
 
     roles: fromYaml(item)
     problem: >-
@@ -76,32 +73,22 @@ spec:
     withPath: nodeRoles.map(r, size(r.arn.split('/')) > 2, r.arn.split('/'))
   rules:
     - name: ca-bundle
-      description: Corrects a CA bundle hostPath that the nodes' operating system does not have.
+      description: Corrects a CA bundle hostPath that the nodes' operating system does not have, in kube-system too.
       evidence: reports
-      match: &autoscaler
-        images: ["*cluster-autoscaler*"]
+      # It is mostly installed in kube-system, and cannot start with the wrong path.
+      match: {images: &images ["*cluster-autoscaler*"], patchKubeSystem: true}
       each: podSpec.volumes[*].hostPath
-      when: wrongBundle && size(operators) == 0
+      when: wrongBundle
       set:
         path: bundles[0]
       message: >-
         changed hostPath ${item.path} to ${bundles[0]}, where ${systems[0]} keeps its CA bundle. A missing
         file stops cluster-autoscaler with "not a directory". Use that path in the manifest.
 
-    - name: left-to-operator
-      description: Warns in place of that correction where an operator owns the Deployment.
-      evidence: reports
-      match: *autoscaler
-      each: podSpec.volumes[*].hostPath
-      when: size(operators) > 0 && wrongBundle
-      warn: >-
-        ${systems[0]} has no ${item.path}, which stops cluster-autoscaler with "not a directory". It was not changed,
-        as ${operators[0].kind} "${operators[0].name}" owns this Deployment and would undo that. Use ${bundles[0]} there.
-
     - name: version
       description: Warns when the image's minor version is not the one for the cluster.
       evidence: docs
-      match: *autoscaler
+      match: &autoscaler {images: *images}
       each: podSpec.containers[*]
       when: >-
         item in autoscalers && scalesThisCluster && isSemver(tag) && semver(tag).major == 1

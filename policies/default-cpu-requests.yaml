@@ -37,6 +37,8 @@ spec:
     # A plain init container has finished before an HPA measures anything.
     keepsRunning: >-
       item.?restartPolicy.orValue('') == 'Always' || podSpec.containers.exists(c, c.name == item.name)
+    # Istio's injector fills in such a container, and a request here would replace the proxy's own.
+    isPlaceholder: item.?image.orValue('') == 'auto'
 
     # Three things decide a request, and are left to it. Pods get a request equal to a limit.
     requests: item.?resources.?requests.orValue({})
@@ -59,11 +61,8 @@ spec:
           + asWritten.?initContainers.orValue([]).map(c, c.?resources.orValue({})))
         .all(r, [?r.?requests.?cpu, ?r.?requests.?memory, ?r.?limits.?cpu, ?r.?limits.?memory].all(v, v in ['0', 0]))
 
-    # An operator would see a patched template as drift, and write it again without end.
-    owners: object.?metadata.?ownerReferences.orValue([])
-    operators: "object.kind == 'Pod' ? [] : owners.filter(o, o.?controller.orValue(false))"
-
     # For onlyWithHpa. A Deployment's ReplicaSet has its name, a dash and a hash.
+    owners: object.?metadata.?ownerReferences.orValue([])
     target: >-
       object.kind != 'Pod' || size(owners) == 0 ? [object.kind, request.name]
       : owners[0].kind != 'ReplicaSet' || !owners[0].name.contains('-') ? [owners[0].kind, owners[0].name]
@@ -77,54 +76,76 @@ spec:
       .flatten()
 
     lacksCpu: >-
-      !item.?resources.?requests.?cpu.hasValue() && keepsRunning
+      !item.?resources.?requests.?cpu.hasValue() && keepsRunning && !isPlaceholder
       && !('cpu' in limits || podLevel.exists(p, 'cpu' in p) || ranges.exists(r, 'cpu' in r))
       && (!params.onlyWithHpa || 'cpu' in scaledOn)
     lacksMemory: >-
-      !item.?resources.?requests.?memory.hasValue() && keepsRunning
+      !item.?resources.?requests.?memory.hasValue() && keepsRunning && !isPlaceholder
       && !('memory' in limits || podLevel.exists(p, 'memory' in p) || ranges.exists(r, 'memory' in r))
       && (!params.onlyWithHpa || 'memory' in scaledOn)
+
+    # A Pod arrives with its LimitRange's limit. Without a request it would then ask for that whole
+    # limit, so it is given the range's default request, as it would have been without Trimtab.
+    rangeRequests: >-
+      ['cpu', 'memory'].transformMapEntry(i, n, cel.bind(amounts, bounds.map(b, b.?defaultRequest[?n].hasValue(), b.defaultRequest[n]),
+        !history.onPod || size(amounts) == 0 || history.?item.?resources.?limits[?n].hasValue() ? {} : {n: amounts}))
 
     # For the upkeep rules: the requests that were added, and that something else decides now.
     overruled: >-
       ['cpu', 'memory'].filter(n, 'resources.requests.' + n in patched
-        && (n in limits || podLevel.exists(p, n in p) || ranges.exists(r, n in r) || outsideQuota))
-    # The user may have asked for the same amount too, which only an apply shows. In doubt, a request
-    # goes only if it could get the write or its Pods refused.
+        && (n in limits || podLevel.exists(p, n in p) || ranges.exists(r, n in r) || outsideQuota || isPlaceholder))
+    # The user may have asked for the same amount too, which only an apply shows. In doubt, and so on
+    # a Pod, a request goes only if it could get the write or the Pod refused.
     withdrawn: >-
       overruled.filter(n, 'resources.requests.' + n in history.certain
-        || podLevel.exists(p, n in p)
+        || isPlaceholder || podLevel.exists(p, n in p)
         || n in limits && quantity(limits[n]) < quantity(requests[n])
-        || outsideQuota && !('resources.requests.' + n in history.unsure)
+        || outsideQuota && (history.onPod || !('resources.requests.' + n in history.unsure))
+        || history.onPod && n in rangeRequests && quantity(rangeRequests[n][0]) < quantity(requests[n])
+          && size(known.list('ResourceQuota', request.namespace)) > 0
         || bounds.exists(b, b.?maxLimitRequestRatio[?n].hasValue()
           || b.?type.orValue('') == 'Pod' && (b.?min[?n].hasValue() || b.?max[?n].hasValue())
           || quantity(b.?min[?n].orValue(0)) > quantity(requests[n])
           || !(n in limits) && quantity(b.?default[?n].or(b.?max[?n]).orValue(requests[n])) < quantity(requests[n])))
+    decider: "isPlaceholder ? 'the sidecar injector' : 'a limit, pod-level resources, a LimitRange or a quota'"
     doubtful: overruled.filter(n, !(n in limits) || quantity(limits[n]) != quantity(requests[n]))
   rules:
-    - name: withdraw-cpu
-      description: Takes back an added CPU request once a limit, a LimitRange or a quota decides it.
-      evidence: source
+    - name: range-requests
+      description: On a Pod that a later LimitRange or quota would refuse, replaces an added request by the range's own.
+      evidence: seen
       upkeep: true
       each: &containers
         - podSpec.containers[*]
         - podSpec.initContainers[*]
-      when: "'cpu' in withdrawn"
+      when: history.onPod && withdrawn.exists(n, n in rangeRequests)
+      set:
+        resources.requests.cpu: "'cpu' in withdrawn && 'cpu' in rangeRequests ? rangeRequests.cpu[0] : null"
+        resources.requests.memory: "'memory' in withdrawn && 'memory' in rangeRequests ? rangeRequests.memory[0] : null"
+      message: >-
+        gave container "${item.name}" the LimitRange's default request, as the one that Trimtab had added could get the
+        Pod refused. Write the request that you want in the manifest.
+
+    - name: withdraw-cpu
+      description: Takes back an added CPU request once a limit, a LimitRange or a quota decides it.
+      evidence: seen
+      upkeep: true
+      each: *containers
+      when: "'cpu' in withdrawn && !('cpu' in rangeRequests)"
       remove: resources.requests.cpu
       message: >-
         withdrew the CPU request of ${requests.cpu} that Trimtab had added to container "${item.name}":
-        a limit, pod-level resources, a LimitRange or a quota decides it now.
+        ${decider} decides it now.
 
     - name: withdraw-memory
       description: The same for an added memory request.
       evidence: source
       upkeep: true
       each: *containers
-      when: "'memory' in withdrawn"
+      when: "'memory' in withdrawn && !('memory' in rangeRequests)"
       remove: resources.requests.memory
       message: >-
         withdrew the memory request of ${requests.memory} that Trimtab had added to container "${item.name}":
-        a limit, pod-level resources, a LimitRange or a quota decides it now.
+        ${decider} decides it now.
 
     - name: whose-request
       description: Warns where an added request would be withdrawn, if it were known not to be the user's too.
@@ -133,7 +154,7 @@ spec:
       each: *containers
       # Not on every write, since a Helm 3 user who does want that amount has no way to say so.
       when: >-
-        size(doubtful) > 0 && (request.isApply || outsideQuota
+        !history.onPod && size(doubtful) > 0 && (request.isApply || outsideQuota
           || item.resources != history.?item.?resources.orValue({}))
       warn: >-
         container "${item.name}" keeps the ${doubtful[0]} request of ${requests[doubtful[0]]} that Trimtab added,
@@ -146,7 +167,7 @@ spec:
       description: Adds the CPU request.
       evidence: seen
       each: *containers
-      when: lacksCpu && size(operators) == 0 && !outsideQuota
+      when: lacksCpu && !outsideQuota
       set:
         resources.requests.cpu: params.cpu
       message: >-
@@ -157,27 +178,18 @@ spec:
       description: Adds the memory request, if one is configured.
       evidence: source
       each: *containers
-      when: params.memory != '' && lacksMemory && size(operators) == 0 && !outsideQuota
+      when: params.memory != '' && lacksMemory && !outsideQuota
       set:
         resources.requests.memory: params.memory
       message: >-
         gave container "${item.name}" a memory request of ${params.memory}, as an HPA cannot scale on
         memory utilization without one. Set resources.requests.memory to choose your own.
 
-    - name: left-to-operator
-      description: Warns in place of a patch where an operator owns the workload.
-      evidence: reports
-      each: *containers
-      when: size(operators) > 0 && lacksCpu
-      warn: >-
-        container "${item.name}" has no CPU request, so an HPA cannot scale on its CPU utilization. None was
-        added, as ${operators[0].kind} "${operators[0].name}" owns this ${object.kind} and would undo it. Set one there.
-
     - name: left-outside-quota
       description: Warns in place of a patch where a request would put BestEffort Pods under a quota.
       evidence: source
       each: *containers
-      when: size(operators) == 0 && lacksCpu && outsideQuota
+      when: lacksCpu && outsideQuota
       warn: >-
         container "${item.name}" has no CPU request, so an HPA cannot scale on its CPU utilization. None was added,
         as that would put its Pods under ResourceQuota "${quotas[0].metadata.name}", which may refuse them. Set

@@ -25,6 +25,7 @@ spec:
         - spec.template.metadata.annotations["trimtab.dev/skip"]
         - spec.template.spec.resources
         - spec.template.spec.containers[*].name
+        - spec.template.spec.containers[*].image
         - spec.template.spec.containers[*].resources
         - spec.template.spec.initContainers[*].name
         - spec.template.spec.initContainers[*].resources
@@ -79,9 +80,9 @@ spec:
       .filter(c, c.name == source.?container.orValue(c.name))
     # The controller goes by the field that is set, and not by target.type.
     needsRequests: source.?target.?averageUtilization.hasValue() && !has(source.target.averageValue) && pod != null
-    # Pods get a request equal to a limit that has none.
+    # Pods get a request equal to a limit that has none. Istio's injector fills in an image of "auto".
     lacking: >-
-      measured.map(c, !c.?resources.?requests[?source.name].hasValue()
+      measured.map(c, c.?image.orValue('') != 'auto' && !c.?resources.?requests[?source.name].hasValue()
         && !c.?resources.?limits[?source.name].hasValue(), c.name)
     # Pod-level resources stand in for the containers' own, but not for a ContainerResource metric.
     podLevel: >-

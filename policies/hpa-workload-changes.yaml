@@ -50,11 +50,13 @@ spec:
         && running.map(containers, !containers.exists(c, c.name == m.container)) in news)
     # Pod-level resources stand in for the containers' own, but not for a ContainerResource metric.
     podLevel: podSpec.?resources.?requests.or(podSpec.?resources.?limits).orValue({}) != {}
-    # The requests that each Utilization metric reads. A limit stands in for a request.
+    # The requests that each Utilization metric reads. A limit stands in for a request, and Istio's
+    # injector gives one to a container whose image is "auto".
     readings: >-
       metrics.map(m, m.isShare && (m.container != '' || !podLevel), {'metric': m,
         'requests': running.map(containers, containers.map(c, m.container in ['', c.name], {'container': c.name,
-          'amount': c.?resources.?requests[?m.resource].or(c.?resources.?limits[?m.resource]).orValue('')}))})
+          'amount': c.?resources.?requests[?m.resource].or(c.?resources.?limits[?m.resource])
+            .orValue(c.?image.orValue('') == 'auto' ? 'injected' : '')}))})
     unrequested: >-
       readings.filter(r, r.requests.map(read,
         size(read) > 0 && (read.exists(c, c.amount == '') || read.all(c, c.amount == '0'))) in news)

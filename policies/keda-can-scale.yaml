@@ -51,11 +51,13 @@ spec:
     holder: "lender != '' ? 'Deployment \"' + lender + '\"' : written + ' \"' + name + '\"'"
     readsPods: item.?type.orValue('') in ['cpu', 'memory'] && pod != null && has(pod.containers)
     container: item.?metadata.?containerName.orValue('')
-    # A native sidecar counts, a plain init container does not. A limit stands in for a request.
+    # A native sidecar counts, a plain init container does not. A limit stands in for a request,
+    # and Istio's injector gives one to a container whose image is "auto".
     measured: >-
       (pod.containers + pod.?initContainers.orValue([]).filter(c, c.?restartPolicy.orValue('') == 'Always'))
       .map(c, container in ['', c.name], {'name': c.name,
-        'request': c.?resources.?requests[?item.type].or(c.?resources.?limits[?item.type]).orValue('')})
+        'request': c.?resources.?requests[?item.type].or(c.?resources.?limits[?item.type])
+          .orValue(c.?image.orValue('') == 'auto' ? 'injected' : '')})
     lacking: measured.map(c, c.request == '', c.name)
     podLevel: >-
       container == '' && [?pod.?resources.?requests, ?pod.?resources.?limits]

@@ -15,6 +15,10 @@ spec:
     isServer: >-
       parseImage(item.?image.orValue('')).name.matches('^(mirrored-|hardened-k8s-)?metrics-server(-(amd64|arm64|arm))?$')
     addressTypes: flagValues(item, '--kubelet-preferred-address-types')
+    # Releases before 0.3 lack that flag, and are set up with --source.
+    tag: parseImage(item.image).tag
+    predatesFlag: >-
+      size(flagValues(item, '--source')) > 0 || isSemver(tag) && semver(tag).major == 0 && semver(tag).minor < 3
     unknownTypes: >-
       addressTypes.join(',').split(',').filter(t, t.matches('^[A-Za-z]+$')
         && !(t in ['Hostname', 'InternalDNS', 'InternalIP', 'ExternalDNS', 'ExternalIP']))
@@ -30,7 +34,7 @@ spec:
       description: Warns when kubelets are tried by hostname first, which is the default.
       evidence: source
       each: &containers podSpec.containers[*]
-      when: isServer && addressTypes[?0].orValue('Hostname').split(',')[0] == 'Hostname'
+      when: isServer && !predatesFlag && addressTypes[?0].orValue('Hostname').split(',')[0] == 'Hostname'
       warn: >-
         metrics-server will reach kubelets by hostname${size(addressTypes) == 0 ? ', its default' : ''}, and gets
         no metrics where cluster DNS does not know the nodes ("no such host"). Set

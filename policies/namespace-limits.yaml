@@ -62,13 +62,14 @@ spec:
     running: "size(workloads) > 200 ? [] : workloads.filter(w, w.?status.?readyReplicas.orValue(0) > 0 && !has(w.podSpec.resources))"
     victims: >-
       running.filter(w, (w.podSpec.containers + w.podSpec.?initContainers.orValue([])).exists(c,
-        counted.exists(f, !c.?resources[?f[0]][?f[1]].or(c.?resources.?limits[?f[1]]).hasValue())))
+        c.?image.orValue('') != 'auto' && counted.exists(f, !c.?resources[?f[0]][?f[1]].or(c.?resources.?limits[?f[1]]).hasValue())))
   rules:
     - name: quota-needs-resources
       description: Warns about a container without a request or limit that a quota counts, where no LimitRange gives one.
       evidence: seen
       each: &containers ["podSpec.containers[*]", "podSpec.initContainers[*]"]
-      when: size(quotas) > 0 && !guessed && !has(podSpec.resources) && size(lacking) > 0
+      # Istio's injector gives resources to a container whose image is "auto".
+      when: size(quotas) > 0 && !guessed && !has(podSpec.resources) && item.?image.orValue('') != 'auto' && size(lacking) > 0
       warn: >-
         container "${item.name}" sets no ${lacking.join(', ')}, which this namespace's ResourceQuota requires,
         so its pods are refused. Set that under resources, or add a LimitRange with defaults.

@@ -31,9 +31,15 @@ spec:
       check: value == '' || isLabelKey(value)
     checkNodes:
       type: boolean
-      description: Never rewrite a key while a node has it and lacks its replacement.
+      description: >-
+        Never rewrite a key while a node has it and lacks its replacement, nor where required
+        anti-affinity would then leave a pod without a node.
   lookups:
     - kind: Node
+    - kind: Deployment
+    - kind: StatefulSet
+    - kind: HorizontalPodAutoscaler
+    - {kind: DaemonSet, optional: true}
   variables:
     key: item.?topologyKey.orValue('')
     successor: params.rewrite[?key].orValue(key)
@@ -48,21 +54,60 @@ spec:
       podSpec.topologySpreadConstraints.exists(c, c.topologyKey != key
         && params.rewrite[?c.topologyKey].orValue(c.topologyKey) == successor
         && c.?whenUnsatisfiable == item.?whenUnsatisfiable)
-    # An operator would see a patched template as drift, and write it again without end.
-    operators: >-
-      object.kind == 'Pod' ? [] : object.?metadata.?ownerReferences.orValue([]).filter(o, o.?controller.orValue(false))
-    free: size(operators) == 0
+
+    # Required anti-affinity on a key that no node has binds nothing. On the new key, each pod needs a
+    # domain of its own. In an upkeep rule the item already has the new key.
+    oldKey: history.?was.?topologyKey.orValue(key)
+    newKey: params.rewrite[?oldKey].orValue(oldKey)
+    domains: known.domains(podSpec, newKey)
+    changesNothing: >-
+      !known.hasLabelWithout('Node', newKey, oldKey) && size(domains) >= size(known.domains(podSpec, oldKey))
+    # The workloads whose pods must stay apart. A generated Pod is counted with its workload.
+    rivals: >-
+      (object.kind == 'Pod' && has(object.metadata.ownerReferences) ? [] : [object])
+      + known.workloads(request.namespace, item.?labelSelector.orValue(null))
+        .filter(w, w.kind != object.kind || w.metadata.name != request.name)
+    mostReplicas: >-
+      rivals.map(w, (
+        [w.kind == 'DaemonSet' ? domains.map(d, domains[d]).sum()
+          : w.?spec.?replicas.or(w.?spec.?parallelism).or(w.?spec.?jobTemplate.?spec.?parallelism).orValue(1)]
+        + known.where('HorizontalPodAutoscaler', request.namespace, 'spec.scaleTargetRef.name', w.metadata.?name.orValue(''))
+          .map(h, h.spec.scaleTargetRef.kind.lowerAscii() == w.kind.lowerAscii(), h.spec.maxReplicas)).max())
+    surges: >-
+      rivals.map(w, string(w.?spec.?strategy.or(w.?spec.?updateStrategy).?rollingUpdate.?maxSurge
+        .orValue(w.kind == 'Deployment' && w.spec.?strategy.?type.orValue('') != 'Recreate' ? '25%' : '0')))
+    # A percentage is rounded up.
+    mostPods: >-
+      mostReplicas.sum() + surges.transformList(i, surge,
+        surge.endsWith('%') ? (int(surge.replace('%', '')) * mostReplicas[i] + 99) / 100 : int(surge)).sum()
+    staysInNamespace: item.?namespaces.orValue([]).all(n, n == request.namespace) && !has(item.namespaceSelector)
+    hasRoom: "!params.checkNodes || changesNothing || staysInNamespace && mostPods <= size(domains)"
+
     # Only ever a warning: a node autoscaler may be about to add the first node with the key.
     onNoNode: key != '' && !cluster.hasLabel('Node', key)
     rewritten: >-
       'rewrote topologyKey "%s" to "%s", the label that replaces it. Use that key in the manifest.'
       .format([key, successor])
   rules:
+    - name: withdraw-hard-anti-affinity
+      description: Gives required anti-affinity its old key back once the workload can outgrow the new key's domains.
+      evidence: seen
+      upkeep: true
+      match: {kinds: [Deployment, StatefulSet]}
+      each: &hardAntiAffinity podSpec.affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution[*]
+      when: >-
+        params.hardAntiAffinityKey == '' && 'topologyKey' in patched && !('topologyKey' in history.unsure) && !hasRoom
+      set:
+        topologyKey: oldKey
+      message: >-
+        changed topologyKey "${key}" back to "${oldKey}", as you wrote it: there can now be ${mostPods} pods, and
+        their nodes have only ${size(domains)} values of the new key.
+
     - name: force-hard-anti-affinity
       description: Moves required anti-affinity onto hardAntiAffinityKey.
       evidence: source
-      each: &hardAntiAffinity podSpec.affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution[*]
-      when: forcible && free
+      each: *hardAntiAffinity
+      when: forcible
       set:
         topologyKey: params.hardAntiAffinityKey
       message: >-
@@ -70,10 +115,10 @@ spec:
         allows in required anti-affinity. To spread over "${key}", use a spread constraint.
 
     - name: rewrite-hard-anti-affinity
-      description: Rewrites the key of required anti-affinity, unless one is forced.
+      description: Rewrites the key of required anti-affinity if every pod then has a domain, unless a key is forced.
       evidence: seen
       each: *hardAntiAffinity
-      when: params.hardAntiAffinityKey == '' && rewritable && free
+      when: params.hardAntiAffinityKey == '' && rewritable && hasRoom
       set:
         topologyKey: successor
       message: ${rewritten}
@@ -85,16 +130,16 @@ spec:
         - &hardAffinity podSpec.affinity.podAffinity.requiredDuringSchedulingIgnoredDuringExecution[*]
         - &softAffinity podSpec.affinity.podAffinity.preferredDuringSchedulingIgnoredDuringExecution[*].podAffinityTerm
         - &softAntiAffinity podSpec.affinity.podAntiAffinity.preferredDuringSchedulingIgnoredDuringExecution[*].podAffinityTerm
-      when: rewritable && free
+      when: rewritable
       set:
         topologyKey: successor
       message: ${rewritten}
 
     - name: rewrite-spread
-      description: Rewrites the key of a spread constraint.
+      description: Rewrites the key of a spread constraint. In a cluster this is done on the Pods.
       evidence: seen
       each: &spread podSpec.topologySpreadConstraints[*]
-      when: rewritable && !collides && free
+      when: rewritable && !collides
       set:
         topologyKey: successor
       message: ${rewritten}
@@ -108,23 +153,16 @@ spec:
         left the deprecated topologyKey "${key}" as it is, since some nodes lack "${successor}" and would drop
         out. Label those (`kubectl get nodes -l '${key},!${successor}'`), then use the new key.
 
-    - name: left-to-operator
-      description: Warns in place of a rewrite where an operator owns the workload.
-      evidence: reports
-      each: *terms
-      when: "!free && rewritable"
-      warn: >-
-        topologyKey "${key}" is deprecated. It was not rewritten, as ${operators[0].kind} "${operators[0].name}" owns
-        this ${object.kind} and would undo that. Use "${successor}" there.
-
-    - name: not-forced
-      description: The same for required anti-affinity that is not on hardAntiAffinityKey.
-      evidence: source
+    - name: too-few-domains
+      description: Warns in place of a rewrite where required anti-affinity on the new key could leave a pod Pending.
+      evidence: seen
       each: *hardAntiAffinity
-      when: forcible && !free && key != params.hardAntiAffinityKey
+      when: params.hardAntiAffinityKey == '' && rewritable && !hasRoom
       warn: >-
-        this cluster refuses Pods with required anti-affinity on "${key}". It was not rewritten, as ${operators[0].kind}
-        "${operators[0].name}" owns this ${object.kind} and would undo that. Use "${params.hardAntiAffinityKey}" there.
+        left the deprecated topologyKey "${key}" as it is. On "${successor}" each pod needs a value of its own: the nodes
+        that these can use have ${size(domains)}, and ${staysInNamespace
+        ? 'there can be %d pods, with any HPA at its maximum and a rollout under way'.format([mostPods])
+        : 'pods in other namespaces count too'}. Use the new key in a preferred term or a spread constraint.
 
     - name: duplicate-spread
       description: Warns where rewriting would give two spread constraints the same key and action.

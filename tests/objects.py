@@ -45,6 +45,16 @@ def pod_spec_of(obj):
     return spec.get("template", obj)["spec"]
 
 
+def pod_from(obj):
+    """A Pod of the workload's template, with the workload as its controller."""
+    metadata = obj["metadata"]
+    owner = {key: obj[key] for key in ("apiVersion", "kind")} | {"controller": True}
+    owner |= {key: metadata[key] for key in ("name", "uid") if key in metadata}
+    pod = make("v1", "Pod", "probe", metadata["namespace"], spec=pod_spec_of(obj))
+    pod["metadata"]["ownerReferences"] = [owner]
+    return pod
+
+
 def spread(key, when="DoNotSchedule", skew=1):
     selector = {"matchLabels": {"app": "web"}}
     return {

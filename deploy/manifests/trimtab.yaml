@@ -184,6 +184,12 @@ rules:
   - replicasets
   verbs:
   - list
+- apiGroups:
+  - batch
+  resources:
+  - jobs
+  verbs:
+  - list
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -500,6 +506,29 @@ webhooks:
   - name: pod-updates-only-if-patched
     expression: request.operation != 'UPDATE' || request.resource.group + '/' + request.resource.resource
       != '/pods' || has(oldObject.metadata.annotations) && 'trimtab.dev/patched' in oldObject.metadata.annotations
+- name: pods.mutate.trimtab.dev
+  admissionReviewVersions:
+  - v1
+  sideEffects: None
+  matchPolicy: Equivalent
+  timeoutSeconds: 3
+  failurePolicy: Ignore
+  reinvocationPolicy: IfNeeded
+  clientConfig:
+    service:
+      name: trimtab
+      namespace: trimtab-system
+      port: 443
+      path: /mutate
+  namespaceSelector:
+    matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      values:
+      - trimtab-system
+  matchConditions:
+  - name: not-being-deleted
+    expression: '!has(object.metadata) || !has(object.metadata.deletionTimestamp)'
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration

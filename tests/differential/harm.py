@@ -1,16 +1,14 @@
 """Says whether a step did harm on Trimtab's side alone, and whether the docs own up to it.
 
 It goes by what a user can see, never by Trimtab's annotations. Each allowance is for one
-container's request or one constraint, and lasts only as long as its cause.
+container's request or one affinity term, and lasts only as long as its cause.
 """
 
 import copy
 import json
-import re
-from collections import Counter
 from typing import NamedTuple
 
-from tests.differential.steps import APPLIES, TOOLS
+from tests.differential.steps import APPLIES, GITOPS, TOOLS
 from tests.objects import OLD_ZONE, ZONE
 from webhook.objects.paths import get
 
@@ -19,13 +17,12 @@ DEFAULT = "100m"
 _TERMS = ("affinity", "podAntiAffinity", "requiredDuringSchedulingIgnoredDuringExecution")
 # The tools that show the user's whole manifest.
 _OPEN = (*APPLIES, "replace")
-_SERVER_SIDE = {"server-side", "helm-server-side"}
+_SERVER_SIDE = {"server-side", "helm-server-side", "argo-cd-server-side", "flux"}
 
-# The rows of "What remains" in docs/patches.md that these steps can reach.
+# The lines of "What remains" in docs/patches.md that these steps can reach.
 UNSEEN_WRITE = "A write of the value that is there"
-UNSEEN_DELETE = "A patch that deletes a rewritten constraint"
-LATER_BOUND = "A LimitRange or quota made later"
-TWO_MANAGERS = "A rewritten key with two managers"
+LATER_DEFAULT = "A LimitRange made later"
+TWO_MANAGERS = "A rewritten affinity key with two managers"
 TWIN_STRAYS = "No harm: only the twin strays from the manifest"
 
 
@@ -43,8 +40,6 @@ class Judge:
         self._tools = set()
         # The pod spec that each tool sent last, before the step that is being judged.
         self._sent = {}
-        # The twin's constraints at that time.
-        self._had = []
         # Whether the twin has made a revision where Trimtab's side had no need to.
         self._revisions_differ = False
         # What the user has blindly written where Trimtab had put the same: see `_values`.
@@ -55,33 +50,23 @@ class Judge:
         self._doubted = set()
         # Those for which an applier has asked for Trimtab's amount, and so may still own the field.
         self._claimed = set()
-        # Whether a bound has come since the template last changed, or did so by an apply.
-        self._bound_is_newer = self._bound_awaits_apply = False
+        # Whether a LimitRange has come since an apply last changed the template.
+        self._range_awaits_apply = False
 
     def refusal(self, step, message):
         what = f"refused: {message}"
         has_no_revision = "no rollout history" in message or "no last revision" in message
         if _is_undo(step) and self._revisions_differ and has_no_revision:
             return Harm(what, UNSEEN_WRITE)
-        is_over_key = "conflict" in message and (_TERMS[1] in message or OLD_ZONE in message)
+        is_over_key = "conflict" in message and _TERMS[1] in message
         appliers = self._tools & _SERVER_SIDE
         is_shared = is_over_key and appliers - {step.tool}
-        return Harm(what, TWO_MANAGERS if is_shared or self._met_an_edit(step, message) else None)
-
-    def _met_an_edit(self, step, message):
-        """An applier has moved to the new key, and met another tool's write of the old one."""
-        conflict = re.search(rf'conflicts? with.*topologyKey="{ZONE}",\w+="(\w+)"', message)
-        if not conflict or step.tool not in _SERVER_SIDE:
-            return False
-        stored = self._twin.template["spec"].get(SPREAD, [])
-        keys = {each["topologyKey"] for each in stored if each["whenUnsatisfiable"] == conflict[1]}
-        return keys & {OLD_ZONE, ZONE} == {OLD_ZONE}
+        return Harm(what, TWO_MANAGERS if is_shared else None)
 
     def outcome(self, step, twin, ours, warnings):
         harm = self._outcome(step, twin, ours, warnings)
         if step.tool in TOOLS:
             self._sent[step.tool] = _pod_spec(step)
-        self._had = twin.template["spec"].get(SPREAD, [])
         return harm
 
     def _outcome(self, step, twin, ours, warnings):
@@ -90,15 +75,14 @@ class Judge:
         lost_revision = UNSEEN_WRITE if _is_undo(step) and self._revisions_differ else None
         if twin_before:
             if ours.template != ours_before.template and twin.template == twin_before.template:
-                dropped = self._dropped_term(step) or self._dropped_constraint(step)
-                known = lost_revision or dropped or self._dropped_request(step)
-                return Harm("restarted", known or self._missed_edit(step))
+                dropped = self._dropped_term(step) or self._dropped_request(step)
+                return Harm("restarted", lost_revision or dropped)
             self._follow(step, twin_before.template, ours_before.template)
         plain = warnings.replace("\\", "")
         self._doubted |= {name for name in _requests(ours.template) if f'"{name}" keeps' in plain}
         if twin.replicas != ours.replicas:
             return Harm("another number of replicas")
-        harm = self._templates(step, warnings)
+        harm = self._templates(step)
         return harm._replace(known=harm.known or lost_revision) if harm else self._pods()
 
     def _dropped_term(self, step):
@@ -107,15 +91,7 @@ class Judge:
             return None
         twin, ours = (seen.template["spec"] for seen in (self._twin, self._ours))
         is_dropped = OLD_ZONE in str(get(twin, _TERMS)) and not get(ours, _TERMS)
-        return TWO_MANAGERS if is_dropped and self._templates(step, "").known else None
-
-    def _dropped_constraint(self, step):
-        """An applier has dropped one whose new key a blind write had asked for too."""
-        if step.tool not in _SERVER_SIDE:
-            return None
-        lost = _values(self._twin.template) - _values(self._ours.template)
-        is_unseen = lost and lost <= self._unseen and all(value == ZONE for value, _ in lost)
-        return UNSEEN_WRITE if is_unseen and self._templates(step, "").known else None
+        return TWO_MANAGERS if is_dropped and self._templates(step).known else None
 
     def _dropped_request(self, step):
         """An applier has dropped one that the twin keeps for a blind write of the same amount."""
@@ -125,17 +101,6 @@ class Judge:
         dropped = self._once_unseen - _values(step.what["spec"]["template"])
         is_unseen = all(value == DEFAULT and name in self._claimed for value, name in lost)
         return UNSEEN_WRITE if lost and lost <= dropped and is_unseen else None
-
-    def _missed_edit(self, step):
-        """A patch leaves out the manifest's edit to one of two constraints that share a key."""
-        twin, ours = (
-            _rewritten([c["topologyKey"], c["whenUnsatisfiable"]] for c in spec.get(SPREAD, []))
-            for spec in (self._twin.template["spec"], self._ours.template["spec"])
-        )
-        keys = [each["topologyKey"] for each in self._had]
-        is_patch = step.tool in ("client-side", "helm-patch") and len(set(keys)) < len(keys)
-        harm = is_patch and twin == ours and self._templates(step, "")
-        return TWIN_STRAYS if harm and harm.known == TWIN_STRAYS else None
 
     def _follow(self, step, twin_before, ours_before):
         twin, ours = self._twin.template, self._ours.template
@@ -151,42 +116,32 @@ class Judge:
         self._once_unseen = (self._once_unseen | self._unseen) & _values(twin)
         if step.tool in APPLIES:
             self._claimed = {name for name, cpu in _requests(twin).items() if cpu == DEFAULT}
-        if step.tool in ("LimitRange", "ResourceQuota"):
-            self._bound_is_newer = self._bound_awaits_apply = step.what is not None
+        if step.tool == "LimitRange":
+            self._range_awaits_apply = step.what is not None
         elif ours != ours_before:
-            self._bound_is_newer = False
-            self._bound_awaits_apply &= step.tool not in _OPEN
+            self._range_awaits_apply &= step.tool not in _OPEN
 
-    def _templates(self, step, warnings):
+    def _templates(self, step):
         twin, ours = (copy.deepcopy(seen.template) for seen in (self._twin, self._ours))
         asked, given = _requests(twin), _requests(ours)
         lost = {name for name in asked if asked[name] == DEFAULT and given.get(name) is None}
         _without_requests(ours, {name for name in given if asked.get(name) is None})
         _without_requests(twin, lost)
-        twin_spread, our_spread = (
-            _rewritten(each["spec"].pop(SPREAD, [])) for each in (twin, ours)
-        )
-        is_same = _rewritten([twin]) == _rewritten([ours])
+        # Argo CD and Flux would see a rewritten key as drift, and no tool could merge one in a
+        # spread constraint.
+        if twin["spec"].get(SPREAD) != ours["spec"].get(SPREAD):
+            return Harm("other spread constraints")
+        is_same = twin == ours if self._tools & {*GITOPS} else _rewritten(twin) == _rewritten(ours)
         if lost:
             is_unseen = is_same and {(DEFAULT, name) for name in lost} <= self._unseen
             return Harm("lost a request", UNSEEN_WRITE if is_unseen else None)
-        if is_same and twin_spread == our_spread:
+        if is_same:
             return None
-        what = "other spread constraints" if is_same else "another template"
-        if step.tool in TOOLS and self._follows(step, twin, ours, twin_spread, our_spread):
-            return Harm(what, TWIN_STRAYS)
-        differing = set(twin_spread) ^ set(our_spread)
-        if not is_same or any(ZONE not in each for each in differing):
-            return Harm(what)
-        if any(value == ZONE for value, _ in self._unseen):
-            return Harm(what, UNSEEN_WRITE)
-        # A patch by Helm that only deletes cannot be told from its server-side apply.
-        is_said = "If the chart has deleted" in warnings or "helm-server-side" in self._tools
-        is_left = step.tool == "helm-patch" and set(twin_spread) < set(our_spread)
-        return Harm(what, UNSEEN_DELETE if is_left and is_said else None)
+        follows = step.tool in TOOLS and step.tool not in GITOPS and self._follows(step, twin, ours)
+        return Harm("another template", TWIN_STRAYS if follows else None)
 
-    def _follows(self, step, twin, ours, twin_spread, our_spread):
-        """Whether Trimtab's side is what the manifest says, wherever the two differ."""
+    def _follows(self, step, twin, ours):
+        """Whether the two differ only in a term, which Trimtab's side has as the manifest says."""
         wanted = _pod_spec(step)
         # A tool takes away only what it has sent, in either of its modes.
         is_helm = step.tool.startswith("helm")
@@ -199,26 +154,9 @@ class Judge:
             _rewritten(get(spec, _TERMS) or []) for spec in (twin["spec"], ours["spec"], wanted)
         )
         had_terms = any(get(spec, _TERMS) for spec in (wanted, *earlier))
-        rest = [_rewritten([t | {"spec": t["spec"] | {"affinity": None}}]) for t in (twin, ours)]
-        wanted_zonal, twin_zonal, our_zonal = (
-            Counter(each for each in some if ZONE in each)
-            for some in (_rewritten(wanted.get(SPREAD, [])), twin_spread, our_spread)
-        )
-        # Beside the manifest's constraints, it has those of other tools that the twin has.
-        named = {_identity(c) for spec in (wanted, *earlier) for c in spec.get(SPREAD, [])}
-        kept = set(map(_identity, self._twin.template["spec"].get(SPREAD, []))) - named
-        # As they were, since the twin's patch may have hit them by mistake.
-        anothers = Counter(
-            each
-            for each in _rewritten(c for c in self._had if _identity(c) in kept)
-            if ZONE in each
-        )
-        follows = wanted_zonal | anothers <= our_zonal <= wanted_zonal | twin_zonal | anothers
-        others = [[c for c in some if ZONE not in c] for some in (twin_spread, our_spread)]
-        return (
-            rest[0] == rest[1]
-            and (our_terms == twin_terms or (had_terms and our_terms == wanted_terms))
-            and (our_spread == twin_spread or (follows and others[0] == others[1]))
+        rest = [t | {"spec": t["spec"] | {"affinity": None}} for t in (twin, ours)]
+        return rest[0] == rest[1] and (
+            our_terms == twin_terms or (had_terms and our_terms == wanted_terms)
         )
 
     def _pods(self):
@@ -226,16 +164,16 @@ class Judge:
         if type(twin) is str:
             return None
         if type(ours) is str:
-            is_by_quota = self._doubted and "quota: bound" in ours
-            known = LATER_BOUND if self._bound_is_newer else UNSEEN_WRITE if is_by_quota else None
-            return Harm(f"pods refused: {ours}", known, True)
+            return Harm(f"pods refused: {ours}")
+        if _placement(ours["spec"]) != _with_new_keys(_placement(twin["spec"])):
+            return Harm("a Pod with other topology keys")
         given = _requests(ours)
         other = {name for name, cpu in _requests(twin).items() if cpu not in (None, given[name])}
         if not other:
             return None
         if other <= self._doubted:
             return Harm("another request", UNSEEN_WRITE, True)
-        return Harm("another request", LATER_BOUND if self._bound_awaits_apply else None, True)
+        return Harm("another request", LATER_DEFAULT if self._range_awaits_apply else None, True)
 
 
 def _is_undo(step):
@@ -246,8 +184,18 @@ def _pod_spec(step):
     return step.what["spec"]["template"]["spec"]
 
 
-def _identity(constraint):
-    return constraint["topologyKey"], constraint["whenUnsatisfiable"]
+def _placement(pod_spec):
+    return get(pod_spec, _TERMS) or [], pod_spec.get(SPREAD, [])
+
+
+def _with_new_keys(placement):
+    """A constraint keeps the old key where the new one would make it a duplicate."""
+    terms, constraints = placement
+    taken = {each["whenUnsatisfiable"] for each in constraints if each["topologyKey"] == ZONE}
+    return json.loads(_rewritten(terms)), [
+        each if each["whenUnsatisfiable"] in taken else json.loads(_rewritten(each))
+        for each in constraints
+    ]
 
 
 def _requests(template):
@@ -264,12 +212,9 @@ def _without_requests(template, names):
 
 
 def _values(template):
-    """Those that Trimtab could have written, each with its container or its action."""
-    constraints = template["spec"].get(SPREAD, [])
-    return {(DEFAULT, name) for name, cpu in _requests(template).items() if cpu == DEFAULT} | {
-        (ZONE, each["whenUnsatisfiable"]) for each in constraints if each["topologyKey"] == ZONE
-    }
+    """The requests that Trimtab could have written, each with its container."""
+    return {(DEFAULT, name) for name, cpu in _requests(template).items() if cpu == DEFAULT}
 
 
-def _rewritten(values):
-    return sorted(json.dumps(each, sort_keys=True).replace(OLD_ZONE, ZONE) for each in values)
+def _rewritten(value):
+    return json.dumps(value, sort_keys=True).replace(OLD_ZONE, ZONE)

@@ -6,11 +6,13 @@ import time
 from typing import NamedTuple
 
 from dev.binaries import binary
-from tests.objects import container, make
+from tests.objects import OLD_ZONE, affinity, container, deployment, make, pod_from, workload
+from tests.revert.manifests import PROGRAMS
 
 _PLURALS = {"LimitRange": "limitranges", "ResourceQuota": "resourcequotas"}
 # The slowest part of a kubectl call, and no part of what it sends.
 _QUICK = ("--validate=false",)
+_FORCED = ("--server-side", "--force-conflicts")
 
 
 class Seen(NamedTuple):
@@ -23,6 +25,7 @@ class Seen(NamedTuple):
 class Side:
     def __init__(self, plane, connection, kind, labels):
         self._plane, self._connection, self._kind = plane, connection, kind
+        self._labels = labels
         body = {"metadata": {"generateName": "twin-", "labels": labels}}
         self.namespace = self._call("POST", "/api/v1/namespaces", body)[1]["metadata"]["name"]
         self._core = f"/api/v1/namespaces/{self.namespace}"
@@ -36,6 +39,12 @@ class Side:
 
     def take(self, step):
         """The finished command. Its stderr has the warnings, or why it was refused."""
+        if step.in_outage and self._labels:
+            self._set_called(False)
+            try:
+                return self.take(step._replace(in_outage=False))
+            finally:
+                self._set_called(True)
         if step.tool in _PLURALS:
             self._bound(step.tool, step.what)
             return subprocess.CompletedProcess([], 0, "", "")
@@ -57,14 +66,22 @@ class Side:
                 "client-side": ["apply", "--openapi-patch=false"],
                 "server-side": ["apply", "--server-side"],
                 "replace": ["replace" if self._exists else "create"],
+                "argo-cd": ["apply", "--openapi-patch=false", *PROGRAMS["argo-cd"]],
+                "argo-cd-server-side": ["apply", *_FORCED, *PROGRAMS["argo-cd"]],
+                "flux": ["apply", *PROGRAMS["flux"]],
             }[step.tool]
-            done = self._kubectl(*verb, *_QUICK, "-f", "-", stdin=step.what)
+            # Flux applies only what has passed a dry run.
+            for flags in (["--dry-run=server"], []) if step.tool == "flux" else ([],):
+                done = self._kubectl(*verb, *flags, *_QUICK, "-f", "-", stdin=step.what)
+                if done.returncode:
+                    break
         self._exists |= done.returncode == 0
         return done
 
     def look(self):
-        spec = self._settled()["spec"]
-        return Seen(spec["template"], spec.get("replicas"), self._admit(spec["template"]["spec"]))
+        stored = self._settled()
+        spec = stored["spec"]
+        return Seen(spec["template"], spec.get("replicas"), self._admit(pod_from(stored)))
 
     def clear(self):
         self._call("DELETE", self._path)
@@ -81,15 +98,26 @@ class Side:
 
         return until(settled, "the controller")
 
-    def _admit(self, pod_spec):
-        pod = make("v1", "Pod", "probe", spec=pod_spec)
-        pod["metadata"]["annotations"] = {"trimtab.dev/skip": "topology-key"}
+    def _set_called(self, is_called):
+        """The webhooks select the namespace by its labels."""
+        labels = self._labels if is_called else dict.fromkeys(self._labels)
+        self._call("PATCH", self._core, {"metadata": {"labels": labels}})
+        path = f"{self._path.rpartition('/')[0]}?dryRun=All"
+        probe = deployment(self.namespace, "probe", affinity=affinity(OLD_ZONE))
+
+        def has_changed():
+            stored = self._call("POST", path, probe)[1]
+            return ("annotations" in stored["metadata"]) == is_called
+
+        until(has_changed, "the namespace's new labels")
+
+    def _admit(self, pod):
         status, answer = self._call("POST", f"{self._core}/pods?dryRun=All", pod)
         return answer if status == 201 else answer["message"]
 
     def _bound(self, kind, obj):
         probes = [
-            {"containers": [container(**resources)]}
+            workload("Pod", self.namespace, containers=[container(**resources)])
             for resources in ({}, {"requests": {"cpu": "20m"}})
         ]
 

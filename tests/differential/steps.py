@@ -5,8 +5,11 @@ from typing import NamedTuple
 
 from tests.objects import HOSTNAME, OLD_ZONE, ZONE, affinity, container, make, spread, workload
 
-APPLIES = ("client-side", "server-side", "helm-server-side")
-TOOLS = (*APPLIES, "helm-patch", "replace")
+# kubectl sends the requests of these, as their source builds them.
+GITOPS = ("argo-cd", "argo-cd-server-side", "flux")
+_BY_HAND = ("client-side", "server-side", "helm-server-side", "helm-patch", "replace")
+APPLIES = (*GITOPS, "client-side", "server-side", "helm-server-side")
+TOOLS = (*GITOPS, *_BY_HAND)
 
 _RESOURCES = [
     *[{}] * 6,
@@ -85,14 +88,19 @@ class Step(NamedTuple):
     # bound with its object, or None to delete it.
     tool: str
     what: object
+    # Whether Trimtab is not called for it, as when it is down and fails open.
+    in_outage: bool = False
 
     def __str__(self):
         shown = self.what["spec"]["template"]["spec"] if self.tool in TOOLS else self.what
-        return f"{self.tool} {json.dumps(shown)}"
+        return f"{'(outage) ' if self.in_outage else ''}{self.tool} {json.dumps(shown)}"
 
 
 class Team:
-    """It keeps one manifest, mostly sends it with one tool, and now and then acts by hand."""
+    """It keeps one manifest, mostly sends it with one tool, and now and then acts by hand.
+
+    A team with Argo CD or Flux keeps to that tool, which also sends its manifest during outages.
+    """
 
     def __init__(self, random):
         self._random = random
@@ -102,17 +110,27 @@ class Team:
         self._tool = random.choice(TOOLS)
         self._chosen = {key: random.choice(values) for key, values in _CHOICES.items()}
         self._bounds = set()
+        # Whether nobody has written the workload since the tool last sent its manifest.
+        self._is_in_sync = True
 
     def first(self):
         return Step(self._tool, self._manifest())
 
     def next(self):
         actions = {self._send: 10, self._by_hand: 6, self._undo: 2, self._bound: 2}
-        return self._random.choices(list(actions), actions.values())[0]()
+        if self._tool in GITOPS and self._is_in_sync:
+            actions[self._outage] = 4
+        step = self._random.choices(list(actions), actions.values())[0]()
+        if step.tool not in _BOUNDS:
+            self._is_in_sync = step.tool in TOOLS
+        return step
+
+    def _outage(self):
+        return Step(self._tool, self._manifest(), in_outage=True)
 
     def _send(self):
-        if self._random.random() < 0.15:
-            self._tool = self._random.choice(TOOLS)
+        if self._tool not in GITOPS and self._random.random() < 0.15:
+            self._tool = self._random.choice(_BY_HAND)
         for key in self._random.sample(list(_CHOICES), self._random.choice([0, 1, 1, 2])):
             self._chosen[key] = self._random.choice(_CHOICES[key])
         return Step(self._tool, self._manifest())

@@ -4,7 +4,7 @@ import pytest
 
 from tests.differential.harm import TWIN_STRAYS, Judge
 from tests.differential.side import Seen
-from tests.differential.steps import Step
+from tests.differential.steps import GITOPS, Step
 from tests.objects import HOSTNAME, OLD_ZONE, ZONE, affinity, spread, workload
 
 
@@ -23,15 +23,21 @@ def spreading(*keys):
     return {"topologySpreadConstraints": [spread(key) for key in keys]}
 
 
-@pytest.mark.parametrize(
-    ("first", "known"), [("client-side", TWIN_STRAYS), ("helm-patch", None), ("replace", None)]
-)
-def test_a_tool_may_lose_only_a_constraint_that_it_had_sent(first, known):
-    harm = verdict(
-        (first, spreading(OLD_ZONE), spreading(OLD_ZONE), spreading(ZONE)),
-        ("client-side", spreading(HOSTNAME), spreading(HOSTNAME, OLD_ZONE), spreading(HOSTNAME)),
-    )
-    assert (harm.what, harm.known) == ("other spread constraints", known)
+def test_a_template_may_not_have_a_rewritten_constraint():
+    harm = verdict(("client-side", spreading(OLD_ZONE), spreading(OLD_ZONE), spreading(ZONE)))
+    assert (harm.what, harm.known) == ("other spread constraints", None)
+
+
+def test_a_pod_must_have_it():
+    harm = verdict(("client-side", *[spreading(OLD_ZONE)] * 3))
+    assert (harm.what, harm.known) == ("a Pod with other topology keys", None)
+
+
+@pytest.mark.parametrize("tool", GITOPS)
+def test_a_gitops_tools_template_may_have_no_rewritten_key_at_all(tool):
+    old, new = ({"affinity": affinity(key)} for key in (OLD_ZONE, ZONE))
+    harm = verdict((tool, old, old, new))
+    assert (harm.what, harm.known) == ("another template", None)
 
 
 @pytest.mark.parametrize(("first", "known"), [("server-side", TWIN_STRAYS), ("helm-patch", None)])

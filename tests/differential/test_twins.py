@@ -17,7 +17,7 @@ from dev.nodes import add_node
 from dev.trimtab import Server, register
 from tests.differential.harm import Judge
 from tests.differential.side import Side, until
-from tests.differential.steps import Team
+from tests.differential.steps import GITOPS, Team
 from tests.objects import OLD_ZONE, ZONE
 
 STEPS = int(os.environ.get("TWIN_STEPS", "100"))
@@ -68,6 +68,8 @@ def run_sequence(plane, server, connection, seed, tally):
                 continue
             done = ours.take(step)
             tally["steps"] += 1
+            tally["steps by Argo CD or Flux"] += step.tool in GITOPS
+            tally["steps in an outage"] += step.in_outage
             tally["steps with a patch"] += (
                 "gave container" in done.stderr or "rewrote" in done.stderr
             )

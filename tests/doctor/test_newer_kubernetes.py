@@ -5,7 +5,7 @@ import pytest
 from dev.controlplane import ControlPlane
 from tests.doctor.states import store
 from tests.objects import deployment, hpa, object_metric
-from webhook.doctor.checks.placement import admits
+from webhook.objects.scheduling import admits
 
 
 @pytest.fixture(scope="module")

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.engine.helpers import evaluate
-from tests.objects import deployment, make, policy, service
+from tests.objects import container, deployment, make, policy, service
 from webhook.engine.engine import Engine
 from webhook.engine.facts import index
 from webhook.engine.facts.queries import Query
@@ -87,7 +87,7 @@ def test_only_declared_kinds_are_watched():
 def test_the_built_in_policies_hold_little_of_a_workload(built_in):
     needs = Engine(built_in.values()).needs
     held = needs.trim("deployment.apps", deployment())
-    assert held["spec"]["template"]["spec"] == {"containers": [{"name": "app"}]}
+    assert held["spec"]["template"]["spec"] == {"containers": [container()]}
     assert all(map(needs.metadata_only, ["namespace.", "any.example.com"]))
 
 

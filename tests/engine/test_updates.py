@@ -23,6 +23,7 @@ from webhook.names import PATCHED, REVISIONS
 from webhook.objects.patch import put
 
 NODE = make("v1", "Node", "a", labels={ZONE: "a"})
+OTHER_NODE = make("v1", "Node", "b", labels={ZONE: "b"})
 
 
 def test_a_new_default_waits_for_the_next_change_of_the_template(built_in):
@@ -136,7 +137,7 @@ def test_no_patch_is_made_if_recording_it_would_overfill_the_annotations(built_i
 )
 def test_pod_patches_go_where_the_setting_says(built_in, setting, template, pod):
     def patched(obj):
-        result = evaluate(built_in.values(), obj, facts=[NODE], pod_patches=setting)
+        result = evaluate(built_in.values(), obj, facts=[NODE, OTHER_NODE], pod_patches=setting)
         assert not any("no node has" in text for text in texts(result))
         spec = str(pod_spec_of(result.object))
         assert ("100m" in spec) == (OLD_ZONE not in spec)

@@ -15,7 +15,8 @@ def flags():
 
 @pytest.fixture(scope="module")
 def server(plane, flags):
-    add_node(plane, "node-a", {ZONE: "a"})
+    for zone in "ab":
+        add_node(plane, f"node-{zone}", {ZONE: zone})
     with Server(plane.folder, f"--kubeconfig={plane.kubeconfig}", *flags) as started:
         register(plane, started.url, started.ca)
         yield started

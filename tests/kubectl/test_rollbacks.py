@@ -1,10 +1,12 @@
 """`rollout undo` brings back a template with Trimtab's values in it, and no record of them."""
 
+import json
+
 import pytest
 
 from dev.processes import wait_for
 from tests.kubectl.user import User, set_mode
-from tests.objects import OLD_ZONE, ZONE, container, spread, workload
+from tests.objects import OLD_ZONE, ZONE, affinity, container, workload
 
 pytestmark = pytest.mark.parametrize("kind", ["Deployment", "StatefulSet"])
 
@@ -70,10 +72,10 @@ def test_an_apply_of_another_request_does_not_conflict(applier, namespace, kind)
 
 
 def test_the_manifest_of_that_revision_restarts_nothing(user, namespace, kind):
-    manifest = workload(kind, namespace, topologySpreadConstraints=[spread(OLD_ZONE)])
+    manifest = workload(kind, namespace, affinity=affinity(OLD_ZONE))
     release(user, manifest, workload(kind, namespace))
     back = undo(user, kind, namespace)
-    assert back.spread_keys == [ZONE]
+    assert back.pod_spec["affinity"] == affinity(ZONE)
     assert user.send(manifest).pod_spec == back.pod_spec
 
 
@@ -101,26 +103,9 @@ def test_a_revision_from_before_trimtab_comes_back_as_it_was(any_user, plane, na
     assert undo(any_user, kind, namespace).pod_spec == before.pod_spec
 
 
-def test_an_apply_that_only_drops_a_rewritten_constraint_removes_it(applier, namespace, kind):
-    constraints = [[spread(OLD_ZONE, skew=skew)] for skew in (2, 1)]
-    release(applier, *(workload(kind, namespace, topologySpreadConstraints=c) for c in constraints))
-    assert undo(applier, kind, namespace).spread_keys == [ZONE]
-    assert applier.send(workload(kind, namespace)).spread_keys == []
-
-
-def test_a_constraint_that_comes_back_under_the_old_key_is_the_rollbacks(
-    plane, server, namespace, kind
-):
-    user = User(plane, "client-side")
-    constraints = [[spread(OLD_ZONE)], [spread(ZONE, skew=2)]]
-    release(user, *(workload(kind, namespace, topologySpreadConstraints=c) for c in constraints))
-    undo(user, kind, namespace)
-    assert User(plane, "server-side").send(workload(kind, namespace)).spread_keys == [ZONE]
-
-
 def test_a_record_that_has_ended_does_not_come_back(applier, namespace, kind):
     old, new, later = (
-        workload(kind, namespace, containers=[own], topologySpreadConstraints=[spread(key)])
+        workload(kind, namespace, containers=[own], affinity=affinity(key))
         for key, own in (
             (OLD_ZONE, container(requests={"cpu": "20m"})),
             (ZONE, container(requests={"cpu": "20m"})),
@@ -129,5 +114,7 @@ def test_a_record_that_has_ended_does_not_come_back(applier, namespace, kind):
     )
     release(applier, old, new, later)
     annotations = undo(applier, kind, namespace).object["metadata"].get("annotations", {})
-    assert not annotations.get("trimtab.dev/patched")
-    assert applier.send(new).spread_keys == [ZONE]
+    # A server-side apply does not prove the move, and so leaves the entry in doubt.
+    entries = json.loads(annotations.get("trimtab.dev/patched") or "[]")
+    assert [each["unsure"] for each in entries] == ([True] if applier.way == "server-side" else [])
+    assert applier.send(new).pod_spec["affinity"] == affinity(ZONE)

@@ -1,11 +1,9 @@
 """Each way in which rewriting a topology key could do harm."""
 
-import json
-
 import pytest
 
 from dev.nodes import add_node
-from tests.kubectl.user import User, set_mode, wait_cached
+from tests.kubectl.user import User, new_pod, set_mode, wait_cached
 from tests.objects import (
     HOSTNAME,
     OLD_ZONE,
@@ -16,7 +14,7 @@ from tests.objects import (
     spread,
     workload,
 )
-from tests.revert.manifests import send, web
+from tests.revert.manifests import WAYS, send
 
 
 def spreading(namespace, *constraints):
@@ -30,41 +28,46 @@ def everywhere(kind, namespace, key=OLD_ZONE):
 
 def test_sending_a_rewritten_manifest_again_changes_nothing(user, namespace):
     manifest = everywhere("Deployment", namespace)
-    manifest["spec"]["template"]["spec"]["topologySpreadConstraints"].append(spread(HOSTNAME))
     first = user.send(manifest)
-    assert first.spread_keys == [ZONE, HOSTNAME]
-    assert OLD_ZONE not in str(first.pod_spec)
-    assert f'rewrote topologyKey "{OLD_ZONE}" to "{ZONE}"' in first.warnings
+    assert OLD_ZONE not in str(first.pod_spec["affinity"])
+    assert f'topology-key: rewrote topologyKey "{OLD_ZONE}" to "{ZONE}"' in first.warnings
     for _ in range(2):
         assert user.send(manifest).pod_spec == first.pod_spec
 
 
-@pytest.mark.parametrize(
-    "kind", ["CronJob", "DaemonSet", "Job", "Pod", "ReplicationController", "StatefulSet"]
-)
-def test_every_workload_kind_is_rewritten_and_can_be_applied_again(applier, namespace, kind):
+def test_a_spread_key_is_rewritten_on_the_pods_and_the_apply_says_so(user, plane, namespace):
+    stored = user.send(spreading(namespace, spread(OLD_ZONE), spread(HOSTNAME)))
+    assert stored.spread_keys == [OLD_ZONE, HOSTNAME]
+    assert new_pod(plane, stored.object).spread_keys == [ZONE, HOSTNAME]
+    assert "topology-key: on each new Pod, and not in the template: rewrote" in stored.warnings
+    assert "no node has" not in stored.warnings
+    assert "topology-key" not in str(stored.object["metadata"])
+
+
+@pytest.mark.parametrize("kind", ["DaemonSet", "Job", "ReplicationController", "StatefulSet"])
+def test_every_workload_kind_is_rewritten_and_can_be_applied_again(applier, plane, namespace, kind):
     first = applier.send(everywhere(kind, namespace))
-    assert first.spread_keys == [ZONE]
-    assert OLD_ZONE not in str(first.pod_spec)
+    assert OLD_ZONE not in str(first.pod_spec["affinity"])
+    assert OLD_ZONE not in str(new_pod(plane, first.object).pod_spec)
     assert applier.send(everywhere(kind, namespace)).pod_spec == first.pod_spec
 
 
-def test_an_edit_to_a_rewritten_constraint_takes_effect(user, namespace):
-    user.send(spreading(namespace, spread(OLD_ZONE)))
-    for edit in ({"skew": 2}, {"when": "ScheduleAnyway"}):
-        stored = user.send(spreading(namespace, spread(OLD_ZONE, **edit)))
-        assert stored.pod_spec["topologySpreadConstraints"] == [spread(ZONE, **edit)]
+@pytest.mark.parametrize("second", [HOSTNAME, OLD_ZONE, ZONE])
+def test_a_pod_of_its_own_is_rewritten_and_can_be_applied_again(applier, namespace, second):
+    manifest = everywhere("Pod", namespace)
+    manifest["spec"]["topologySpreadConstraints"].append(spread(second, "ScheduleAnyway", skew=2))
+    first = applier.send(manifest)
+    assert OLD_ZONE not in str(first.pod_spec)
+    for _ in range(2):
+        assert applier.send(manifest).pod_spec == first.pod_spec
 
 
 @pytest.mark.parametrize("second", [OLD_ZONE, ZONE])
-def test_two_constraints_that_end_on_one_key_both_survive(user, namespace, second):
+def test_two_constraints_that_end_on_one_key_both_survive(user, plane, namespace, second):
     hard = spread(OLD_ZONE, skew=3) | {"minDomains": 2}
-    manifest = spreading(namespace, hard, spread(second, "ScheduleAnyway"))
-    first = user.send(manifest)
-    assert first.spread_keys == [ZONE, ZONE]
-    assert "duplicate" not in first.warnings
-    for _ in range(3):
-        assert user.send(manifest).pod_spec == first.pod_spec
+    stored = user.send(spreading(namespace, hard, spread(second, "ScheduleAnyway")))
+    assert new_pod(plane, stored.object).spread_keys == [ZONE, ZONE]
+    assert "duplicate" not in stored.warnings
 
 
 def test_a_key_is_left_while_a_node_has_only_the_old_label(any_user, plane, server, namespace):
@@ -84,76 +87,39 @@ def test_moving_to_server_side_apply_does_not_conflict(plane, server, namespace)
     assert User(plane, "server-side").send(deployment(namespace)).spread_keys == []
 
 
-def test_the_tool_and_the_key_can_change_together(plane, server, namespace):
-    User(plane, "client-side").send(spreading(namespace, spread(OLD_ZONE)))
-    applier = User(plane, "server-side")
-    applier.send(spreading(namespace, spread(ZONE)))
-    assert applier.run("get", "deployment/web", "-n", namespace).spread_keys == [ZONE]
-
-
-def test_helm_3_is_told_of_a_constraint_that_it_cannot_delete(plane, server, namespace):
-    send(plane, "helm-client-side", web(namespace))
-    assert "chart has deleted" not in send(plane, "helm-client-side", web(namespace, skew=2))
-    assert "chart has deleted" in send(plane, "helm-client-side", web(namespace, zone=False))
-
-
-def test_helm_4_takes_over_a_rewritten_constraint_from_helm_3(plane, server, namespace):
-    send(plane, "helm-client-side", web(namespace))
-    assert "chart has deleted" not in send(plane, "helm", web(namespace))
-    send(plane, "helm", web(namespace, zone=False))
-    stored = pod_spec_of(plane.get("deployment", "web", "-n", namespace))
-    assert [each["topologyKey"] for each in stored["topologySpreadConstraints"]] == [HOSTNAME]
-
-
-def test_a_patch_by_hand_reaches_the_rewritten_constraint(applier, namespace):
-    applier.send(spreading(namespace, spread(OLD_ZONE), spread(HOSTNAME)))
-    edit = {"topologySpreadConstraints": [{"topologyKey": OLD_ZONE, "maxSkew": 5}]}
-    patch = json.dumps({"spec": {"template": {"spec": edit}}})
-    stored = applier.run("patch", "deployment/web", "-n", namespace, "-p", patch)
-    assert spread(ZONE, skew=5) in stored.pod_spec["topologySpreadConstraints"]
-    assert applier.send(spreading(namespace, spread(HOSTNAME))).spread_keys == [HOSTNAME]
-
-
-def test_old_and_new_key_written_together_are_left_with_a_warning(user, namespace):
-    both = spreading(namespace, spread(OLD_ZONE), spread(ZONE))
-    stored = user.send(both)
-    assert stored.spread_keys == [OLD_ZONE, ZONE]
+def test_old_and_new_key_written_together_are_left_with_a_warning(user, plane, namespace):
+    stored = user.send(spreading(namespace, spread(OLD_ZONE), spread(ZONE)))
+    assert new_pod(plane, stored.object).spread_keys == [OLD_ZONE, ZONE]
     assert "would duplicate another" in stored.warnings
 
 
-def test_the_new_key_added_beside_a_rewritten_one_is_the_users_own(user, namespace):
-    user.send(spreading(namespace, spread(OLD_ZONE)))
-    stored = user.send(spreading(namespace, spread(OLD_ZONE), spread(ZONE)))
-    assert sorted(stored.spread_keys) == [OLD_ZONE, ZONE]
-
-
 def test_moving_the_manifest_to_the_new_key_restarts_nothing(user, namespace):
-    first = user.send(everywhere("Deployment", namespace))
-    moved = user.send(everywhere("Deployment", namespace, ZONE))
+    first = user.send(deployment(namespace, affinity=affinity(OLD_ZONE)))
+    moved = user.send(deployment(namespace, affinity=affinity(ZONE)))
     assert moved.pod_spec == first.pod_spec
     assert "topology-key" not in moved.warnings
 
 
-@pytest.mark.parametrize("others", [[HOSTNAME], []])
-def test_a_rewritten_constraint_goes_when_the_manifest_drops_it(user, namespace, others):
-    kept = [spread(key) for key in others]
-    user.send(spreading(namespace, spread(OLD_ZONE), *kept))
-    manifest = spreading(namespace, *kept) if kept else deployment(namespace)
-    assert user.send(manifest).spread_keys == others
+@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("last", [OLD_ZONE, ZONE])
+def test_pods_that_outgrow_the_zones_get_the_key_that_the_manifest_has(
+    plane, server, namespace, way, last
+):
+    for release, key in enumerate((OLD_ZONE, last)):
+        # Helm 3 sends no request at all unless something differs from the stored object.
+        noted = {"release": str(release)}
+        send(plane, way, deployment(namespace, annotations=noted, affinity=affinity(key)))
+    plane.kubectl("scale", "deployment/web", "-n", namespace, "--replicas=4")
+    stored = plane.get("deployment", "web", "-n", namespace)
+    assert pod_spec_of(stored)["affinity"] == affinity(ZONE)
+    assert new_pod(plane, stored).pod_spec["affinity"] == affinity(last)
 
 
-def test_other_writes_keep_a_rewritten_constraint(user, namespace):
-    user.send(spreading(namespace, spread(OLD_ZONE)))
-    restarted = user.run("rollout", "restart", "deployment/web", "-n", namespace)
-    assert restarted.spread_keys == [ZONE]
-    assert user.send(spreading(namespace, spread(OLD_ZONE))).spread_keys == [ZONE]
-
-
-def test_opting_out_gives_the_old_key_back_without_a_twin(user, namespace):
-    manifest = spreading(namespace, spread(OLD_ZONE))
+def test_opting_out_gives_the_old_key_back(user, plane, namespace):
+    manifest = everywhere("Deployment", namespace)
     user.send(manifest)
     manifest["metadata"]["annotations"] = {"trimtab.dev/skip": "other, topology-key"}
-    assert user.send(manifest).spread_keys == [OLD_ZONE]
+    assert ZONE not in str(new_pod(plane, user.send(manifest).object).pod_spec)
 
 
 def test_a_replica_set_is_never_patched(user, namespace):

@@ -2,7 +2,7 @@ import json
 from typing import NamedTuple
 
 from dev.processes import wait_for
-from tests.objects import deployment, pod_spec_of
+from tests.objects import deployment, pod_from, pod_spec_of
 
 
 class Stored(NamedTuple):
@@ -49,6 +49,14 @@ class User:
     def run(self, *args):
         done = self.plane.kubectl(*args, "-o", "json")
         return Stored(json.loads(done.stdout), done.stderr)
+
+
+def new_pod(plane, stored):
+    """The Pod that the workload's controller would get now, by a dry run."""
+    path = f"/api/v1/namespaces/{stored['metadata']['namespace']}/pods?dryRun=All"
+    status, answer = plane.request("POST", path, pod_from(stored))
+    assert status == 201, answer
+    return Stored(answer, "")
 
 
 def wait_cached(server, plane, resource, kind):

@@ -121,7 +121,7 @@ spec:
     - name: but not where an operator owns it
       set: {<<: *debianPath, metadata.ownerReferences: [{kind: Addon, name: scaler, controller: true}]}
       expect:
-        findings: [{rule: left-to-operator, action: warn, message: ['Addon "scaler"', ca-bundle.crt]}]
+        findings: [{rule: ca-bundle, action: warn, message: ['Addon "scaler"', ca-bundle.crt]}]
     - name: and on Bottlerocket
       set: *debianPath
       facts: {<<: *eks, objects: [{<<: *node, status: {nodeInfo: {osImage: Bottlerocket OS 1.20.5 (aws-k8s-1.30)}}}]}
@@ -139,7 +139,11 @@ spec:
       facts: {<<: *eks, objects: [*node, *ubuntu]}
     - name: another hostPath stays
       set: {"podSpec.volumes[0].hostPath.path": /etc/ssl/certs}
-    - name: kube-system only gets the warning
+    - name: it is corrected in kube-system too
+      set: {<<: *debianPath, metadata.namespace: kube-system}
+      expect: *toBundle
+    - name: but only warned of there in warn mode
+      mode: warn
       set: {<<: *debianPath, metadata.namespace: kube-system}
       expect:
         findings: [{rule: ca-bundle, action: warn}]

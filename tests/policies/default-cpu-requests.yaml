@@ -26,6 +26,9 @@ spec:
             message: ['"app"', 100m]
         changes:
           podSpec.containers[0].resources.requests.cpu: 100m
+    - name: Istio's placeholder gets none
+      params: {memory: 64Mi}
+      set: {"podSpec.containers[0].image": auto}
     - name: its own request stays
       set: {"podSpec.containers[0].resources.requests.cpu": 250m}
     - name: a request of zero is a choice too
@@ -179,7 +182,7 @@ spec:
     - name: an operator's workload is left, with a warning
       set: &operated {metadata.ownerReferences: [{kind: Cache, name: main, controller: true}]}
       expect:
-        findings: [{rule: left-to-operator, action: warn, message: ['"app"', 'Cache "main"']}]
+        findings: [{rule: cpu, action: warn, message: ['"app"', 'Cache "main"']}]
     - name: and in silence if it has a request
       set: {<<: *operated, "podSpec.containers[0].resources.requests.cpu": 20m}
     - name: an owner that is no controller does not write it
@@ -337,6 +340,12 @@ spec:
       setOld: *patched
       set: *newImage
       expect: *withdrawn
+    - name: an earlier release's request for Istio's placeholder is withdrawn
+      setOld: *patched
+      set: {<<: *patched, "podSpec.containers[0].image": auto}
+      expect:
+        <<: *withdrawn
+        findings: [{rule: withdraw-cpu, message: sidecar injector}]
     - name: new pod-level resources withdraw it
       setOld: *patched
       set: {<<: *patched, podSpec.resources.limits.cpu: 50m}
@@ -410,3 +419,58 @@ spec:
     - name: an object being deleted is let through
       setOld: {"podSpec.containers[0].image": "app:0"}
       set: {metadata.deletionTimestamp: "2025-01-01T00:00:00Z"}
+---
+apiVersion: trimtab.dev/v1alpha1
+kind: PolicyTest
+metadata:
+  name: default-cpu-requests-on-pods
+spec:
+  policy: default-cpu-requests
+  anchors:
+    - &pod {containers: [{name: app, image: "app:1", resources: {requests: {cpu: 100m}}}]}
+    - &record >-
+      [{"policy": "default-cpu-requests", "value": "100m",
+      "path": ["spec", "template", "spec", "containers", {"name": "app"}, "resources", "requests", "cpu"]}]
+    - &patched
+      apiVersion: apps/v1
+      kind: StatefulSet
+      metadata: {name: web, annotations: {trimtab.dev/patched: *record}}
+      spec: {template: {spec: *pod}}
+    - &range {apiVersion: v1, kind: LimitRange, metadata: {name: cap}}
+    - &low {<<: *range, spec: {limits: [{type: Container, default: {cpu: 50m}, defaultRequest: {cpu: 20m}}]}}
+    - &roomy {<<: *range, spec: {limits: [{type: Container, default: {cpu: 1}, defaultRequest: {cpu: 20m}}]}}
+    - &quota {apiVersion: v1, kind: ResourceQuota, metadata: {name: all}, spec: {hard: {requests.cpu: 1}}}
+  defaults:
+    object:
+      apiVersion: v1
+      kind: Pod
+      metadata: {name: web-0, ownerReferences: [{apiVersion: apps/v1, kind: StatefulSet, name: web, controller: true}]}
+      spec: *pod
+  cases:
+    - name: a Pod keeps the added request while nothing would refuse it
+      facts: {objects: [*patched]}
+    - name: under a lower default limit it gets the range's request, and not the whole limit
+      set: &limited {"podSpec.containers[0].resources.limits.cpu": 50m}
+      facts: {objects: [*patched, *low]}
+      expect: &ranged
+        findings: [{rule: range-requests, action: mutate}]
+        changes: {"podSpec.containers[0].resources.requests.cpu": 20m}
+    - name: a range that admits it leaves it, as the user may have written the same amount
+      set: &unlimited {"podSpec.containers[0].resources.limits.cpu": 1}
+      facts: {objects: [*patched, *roomy]}
+    - name: unless a quota may have room only for the range's request
+      set: *unlimited
+      facts: {objects: [*patched, *roomy, *quota]}
+      expect: *ranged
+    - name: another webhook's lower limit withdraws it
+      set: *limited
+      facts: {objects: [*patched]}
+      expect: &withdrawn
+        findings: [{rule: withdraw-cpu, action: mutate}]
+        changes: {"podSpec.containers[0].resources.requests.cpu": null}
+    - name: so does a quota that it would enter
+      facts: {objects: [*patched, {<<: *quota, spec: {scopes: [NotBestEffort]}}]}
+      expect: *withdrawn
+    - name: the user's own request of that amount stays
+      set: *limited
+      facts: {objects: [{<<: *patched, metadata: {name: web}}, *low]}

@@ -157,6 +157,8 @@ spec:
         metrics: [{type: Resource, resource: {name: cpu, target: *utilization}}]
     facts: {<<: *cluster, objects: [*bare]}
   cases:
+    - name: Istio's injector gives its placeholder a request
+      facts: {<<: *cluster, objects: [{<<: *bare, spec: {template: {spec: {containers: [{name: istio-proxy, image: auto}]}}}}]}
     - name: a container with no request
       expect: &noRequest
         findings:

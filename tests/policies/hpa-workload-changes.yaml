@@ -44,6 +44,8 @@ spec:
       set: {podSpec.initContainers: [{name: migrate}, {name: proxy, restartPolicy: Always}]}
       expect:
         findings: [{rule: request-removed, message: '"proxy"'}]
+    - name: Istio's injector gives its placeholder one
+      set: {podSpec.containers: [*app, {name: istio-proxy, image: auto}]}
     - name: a limit is enough
       set: {"podSpec.containers[0].resources": {limits: {memory: 1Gi}}}
     - name: so is a pod-level request

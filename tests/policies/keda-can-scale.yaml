@@ -72,6 +72,9 @@ spec:
       facts: {objects: [*web, *keda, *made]}
       expect:
         findings: [{rule: second-autoscaler, message: ScaledObject "web"}]
+    - name: Istio's injector gives its placeholder a request
+      set: {"spec.triggers[0].type": memory}
+      facts: {objects: [{<<: *web, spec: {template: {spec: {containers: [{name: istio-proxy, image: auto}]}}}}]}
     - name: no request
       set: *memory
       expect: &noRequest

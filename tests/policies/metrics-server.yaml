@@ -24,6 +24,10 @@ spec:
       set: {"podSpec.containers[0].args": null}
       expect:
         findings: [{rule: hostname-first, action: warn, path: "podSpec.containers[0]", message: its default}]
+    - name: a release before 0.3 has no such flag
+      set: {"podSpec.containers[0].args": null, "podSpec.containers[0].image": "metrics-server-amd64:v0.2.1"}
+    - name: and is known by --source, whatever its tag
+      set: {"podSpec.containers[0].args": [--source=kubernetes], "podSpec.containers[0].image": "metrics-server:stable"}
     - name: so does a list that starts with it
       set: {"podSpec.containers[0].args": [--kubelet-preferred-address-types, "Hostname,InternalIP"]}
       expect:

@@ -27,6 +27,9 @@ spec:
     - name: no range
       facts: {objects: [*quota]}
       expect: {findings: [{rule: quota-needs-resources, message: "limits.memory, requests.cpu"}]}
+    - name: Istio's injector gives its placeholder resources
+      facts: {objects: [*quota]}
+      set: {"podSpec.containers[0].image": auto}
     - name: only the init container lacks them
       facts: {objects: [*quota]}
       set:

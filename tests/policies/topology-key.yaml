@@ -57,11 +57,6 @@ spec:
             path: podSpec.topologySpreadConstraints[0].topologyKey
             message: [*old, *zone]
         changes: &toZone {podSpec.topologySpreadConstraints: [*zoneSpread]}
-    - name: required anti-affinity
-      set: {podSpec.affinity.podAntiAffinity: *hardOld}
-      expect:
-        findings: [{rule: rewrite-hard-anti-affinity, action: mutate, message: [*old, *zone]}]
-        changes: {podSpec.affinity.podAntiAffinity: *hardZone}
     - name: required affinity
       set: {podSpec.affinity.podAffinity: *hardOld}
       expect:
@@ -249,13 +244,16 @@ spec:
 
     # What an operator owns
     - name: its keys are left, with a warning
-      facts: *bothLabels
+      facts: {complete: true, objects: [{<<: *node, metadata: {name: a, labels: {*old : a, *zone : a}}}]}
       set:
         <<: *spread
         podSpec.affinity: {podAffinity: *hardOld, podAntiAffinity: *hardOld}
         metadata.ownerReferences: &operator [{apiVersion: example.com/v1, kind: Cache, name: main, uid: "1", controller: true}]
       expect:
-        findings: [&left {rule: left-to-operator, action: warn, message: ['Cache "main"', *zone]}, *left, *left]
+        findings:
+          - &left {rule: rewrite-spread, action: warn, message: [not patched, 'In Cache "main", set', *zone]}
+          - {<<: *left, rule: rewrite-affinity}
+          - {<<: *left, rule: rewrite-hard-anti-affinity}
     - name: an owner that is no controller does not write it
       set: {<<: *spread, metadata.ownerReferences: [{apiVersion: v1, kind: ConfigMap, name: set, uid: "1"}]}
       expect: *spreadRewritten
@@ -263,7 +261,7 @@ spec:
       params: *forced
       set: {podSpec.affinity.podAntiAffinity: *hardZone, metadata.ownerReferences: *operator}
       expect:
-        findings: [{rule: not-forced, action: warn, message: ['Cache "main"', *host]}]
+        findings: [{rule: force-hard-anti-affinity, action: warn, message: ['Cache "main"', *host]}]
 
     # Spread constraints are merged by key
     - name: the old and the new key together are left, with a warning
@@ -373,3 +371,135 @@ spec:
         spec: {template: {spec: {<<: *pod, topologySpreadConstraints: [*oldSpread]}}}
       facts: {complete: true, objects: [{apiVersion: v1, kind: Node, metadata: {name: a, labels: {*zone : a}}}]}
       expect: {findings: [{rule: spread-on-no-node}]}
+---
+apiVersion: trimtab.dev/v1alpha1
+kind: PolicyTest
+metadata:
+  name: topology-key-room-for-anti-affinity
+spec:
+  policy: topology-key
+  anchors:
+    - &old failure-domain.beta.kubernetes.io/zone
+    - &zone topology.kubernetes.io/zone
+    - &key podSpec.affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution[0].topologyKey
+    - &a {apiVersion: v1, kind: Node, metadata: {name: a, labels: {*zone : a, pool: main}}}
+    - &b {<<: *a, metadata: {name: b, labels: {*zone : b, pool: main}}}
+    - &c {<<: *a, metadata: {name: c, labels: {*zone : c, pool: spare}}}
+    - &tainted {<<: *c, spec: {taints: [{key: gpu, effect: NoSchedule}]}}
+    - &hpa
+      apiVersion: autoscaling/v2
+      kind: HorizontalPodAutoscaler
+      metadata: {name: auto}
+      spec: {scaleTargetRef: {kind: Deployment, name: web}, maxReplicas: 3}
+    - &pod
+      containers: [{name: app, image: "app:1"}]
+      affinity:
+        podAntiAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: *old, labelSelector: {matchLabels: {app: web}}}]
+    - &rewrittenPod
+      <<: *pod
+      affinity:
+        podAntiAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: *zone, labelSelector: {matchLabels: {app: web}}}]
+    - &record >-
+      [{"policy": "topology-key", "value": "topology.kubernetes.io/zone", "was": "failure-domain.beta.kubernetes.io/zone",
+      "path": ["spec", "template", "spec", "affinity", "podAntiAffinity", "requiredDuringSchedulingIgnoredDuringExecution", 0, "topologyKey"]}]
+  defaults:
+    object: &web
+      apiVersion: apps/v1
+      kind: Deployment
+      metadata: {name: web}
+      spec: {replicas: 2, template: {metadata: {labels: {app: web}}, spec: *pod}}
+    facts: {complete: true, objects: [*a, *b, *c]}
+  cases:
+    - name: two replicas and their surge fit three zones
+      expect: &rewritten
+        findings: [{rule: rewrite-hard-anti-affinity, action: mutate, message: [*old, *zone]}]
+        changes: {*key : *zone}
+    - name: three leave no zone for the surge
+      set: {spec.replicas: 3}
+      expect: &fourPods
+        findings: [{rule: too-few-domains, message: [have 3, can be 4 pods]}, &ignored {rule: ignored-on-no-node}]
+    - name: they fit where there is no surge
+      set: {spec.replicas: 3, spec.strategy.rollingUpdate.maxSurge: 0}
+      expect: *rewritten
+    - name: or where pods are re-created
+      set: {spec.replicas: 3, spec.strategy.type: Recreate}
+      expect: *rewritten
+    - name: a StatefulSet has no surge
+      set: {kind: StatefulSet, spec.replicas: 3}
+      expect: *rewritten
+    - name: a percentage is rounded up
+      set: {spec.strategy.rollingUpdate.maxSurge: 51%}
+      expect: *fourPods
+    - name: an HPA's maximum counts
+      facts: {complete: true, objects: [*a, *b, *c, *hpa]}
+      expect: *fourPods
+    - name: but not that of another kind's HPA
+      set: {kind: StatefulSet}
+      facts: {complete: true, objects: [*a, *b, *hpa]}
+      expect: *rewritten
+    - name: another workload whose pods the term matches counts too
+      facts: {complete: true, objects: [*a, *b, *c, {<<: *web, kind: StatefulSet, spec: {template: {metadata: {labels: {app: web}}}}}]}
+      expect: *fourPods
+    - name: the workload itself counts once
+      facts: {complete: true, objects: [*a, *b, *c, *web]}
+      expect: *rewritten
+    - name: a Job counts by its parallelism
+      set: {apiVersion: batch/v1, kind: Job, spec.replicas: null, spec.parallelism: 4}
+      expect: *fourPods
+    - name: a DaemonSet has a pod for each node
+      set: {kind: DaemonSet, spec.replicas: null}
+      facts: {complete: true, objects: [*a, *b, *c, {<<: *c, metadata: {name: d, labels: {*zone : c}}}]}
+      expect: *fourPods
+    - name: a zone that the pods do not select is no room
+      set: {podSpec.nodeSelector: {pool: main}}
+      expect: &twoZones
+        findings: [{rule: too-few-domains, message: [have 2, can be 3 pods]}, *ignored]
+    - name: nor is one whose taint they do not tolerate
+      facts: &withTaint {complete: true, objects: [*a, *b, *tainted]}
+      expect: *twoZones
+    - name: one whose taint they tolerate is
+      set: {podSpec.tolerations: [{key: gpu, operator: Exists}]}
+      facts: *withTaint
+      expect: *rewritten
+    - name: pods in other namespaces cannot be counted
+      set:
+        podSpec.affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution[0].namespaceSelector: {}
+      expect:
+        findings: [{rule: too-few-domains, message: other namespaces}, *ignored]
+    - name: where nodes have both labels, the rewrite changes nothing
+      set: {spec.replicas: 9}
+      facts: {complete: true, objects: [{<<: *a, metadata: {name: a, labels: {*zone : a, *old : a}}}]}
+      expect: *rewritten
+    - name: without Nodes there is nothing to count
+      set: {spec.replicas: 9}
+      facts: {}
+      expect:
+        <<: *rewritten
+        notChecked: [{rule: ignored-on-no-node}]
+
+    # A workload that has outgrown the zones since its template was rewritten
+    - name: its next template gets the old key back
+      oldObject: &patched
+        <<: *web
+        metadata: {name: web, annotations: {trimtab.dev/patched: *record}}
+        spec: {replicas: 3, template: {metadata: {labels: {app: web}}, spec: *rewrittenPod}}
+      object: *patched
+      set: {"podSpec.containers[0].image": "app:2"}
+      expect:
+        findings: [&withdrawn {rule: withdraw-hard-anti-affinity, message: be 4 pods}, {rule: too-few-domains}, *ignored]
+        changes: {*key : *old}
+    - name: until then its new Pods do
+      object: &newPod
+        apiVersion: v1
+        kind: Pod
+        metadata: {name: web-1, ownerReferences: [{apiVersion: apps/v1, kind: Deployment, name: web, controller: true}]}
+        spec: *rewrittenPod
+      facts: {complete: true, objects: [*a, *b, *c, *patched]}
+      expect:
+        findings: [*withdrawn]
+        changes: {*key : *old}
+    - name: but never where the user wrote the new key
+      object: *newPod
+      facts: {complete: true, objects: [*a, *b, *c, {<<: *patched, metadata: {name: web}}]}

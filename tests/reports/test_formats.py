@@ -69,6 +69,7 @@ def test_json_has_the_promised_fields():
         "message": mixed().findings[0].message,
         "changes": [{"path": CPU, "before": None, "after": "100m"}],
         "recreate": False,
+        "onPods": False,
     }
     (unchecked,) = document["notChecked"]
     assert "Node" in unchecked.pop("reason").title()

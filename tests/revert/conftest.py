@@ -17,7 +17,8 @@ def flags():
 @pytest.fixture(scope="module", autouse=True)
 def server(plane, flags):
     """It is not called for a namespace labelled `away`."""
-    add_node(plane, "node-a", {ZONE: "a"})
+    for zone in "ab":
+        add_node(plane, f"node-{zone}", {ZONE: zone})
     with Server(plane.folder, f"--kubeconfig={plane.kubeconfig}", *flags) as started:
         register(plane, started.url, started.ca)
         selector = {"matchExpressions": [{"key": "away", "operator": "DoesNotExist"}]}

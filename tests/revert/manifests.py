@@ -6,6 +6,12 @@ from tests.install.harness import helm
 from tests.objects import HOSTNAME, OLD_ZONE, affinity, deployment, spread
 
 WAYS = ("client-side", "server-side", "helm", "helm-client-side")
+# The flags with which `kubectl apply` sends what these programs do, going by their source.
+PROGRAMS = {
+    "argo-cd": ("--field-manager=argocd-controller",),
+    "flux": ("--server-side", "--force-conflicts", "--field-manager=kustomize-controller"),
+    "terraform": ("--server-side", "--field-manager=Terraform"),
+}
 
 
 def web(namespace, skew=1, zone=True, term=OLD_ZONE):
@@ -14,6 +20,8 @@ def web(namespace, skew=1, zone=True, term=OLD_ZONE):
 
 
 def send(plane, way, manifest):
+    if way in PROGRAMS:
+        return plane.kubectl("apply", *PROGRAMS[way], "-f", "-", stdin=manifest).stderr
     if not way.startswith("helm"):
         flags = ["--server-side"] * (way == "server-side")
         return plane.kubectl("apply", *flags, "-f", "-", stdin=manifest).stderr

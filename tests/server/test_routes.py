@@ -32,7 +32,7 @@ POLICIES = [
 @pytest.fixture(scope="module")
 def engine():
     policies = [*built_in_policies().values(), *map(Policy, POLICIES)]
-    return Engine(policies, Options(deny_on_absence=False))
+    return Engine(policies, Options(has_cluster=False))
 
 
 @pytest.fixture

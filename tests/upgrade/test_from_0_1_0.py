@@ -48,7 +48,8 @@ def test_a_request_that_it_withdrew_is_known_after_a_rollback(built_in):
 
 @pytest.fixture(scope="module")
 def upgraded(plane):
-    add_node(plane, "node-a", {ZONE: "a"})
+    for zone in "ab":
+        add_node(plane, f"node-{zone}", {ZONE: zone})
     for way, stored in WORKLOADS.items():
         plane.apply(make("v1", "Namespace", way))
         restore(plane, way, stored)

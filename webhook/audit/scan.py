@@ -18,6 +18,7 @@ from webhook.engine.engine import Engine
 from webhook.engine.evaluation import namespace_query
 from webhook.engine.facts.queries import Unknown
 from webhook.engine.findings import Result
+from webhook.engine.mutation.writers import BY_HAND, writer_of
 from webhook.engine.plans import Stage
 from webhook.engine.review import Review
 from webhook.manifests.policy_files import built_in_logic
@@ -124,7 +125,9 @@ class Audit:
                     continue
                 # The facts may hold this very object, so it is not changed.
                 sent = {key: value for key, value in obj.items() if key != "status"}
-                text = msgspec.json.encode(without_managed_fields(sent))
+                # The field managers are half of an object, and matter only if one is a program.
+                is_by_hand = writer_of(Review(kind, namespace, name, sent)) is BY_HAND
+                text = msgspec.json.encode(without_managed_fields(sent) if is_by_hand else sent)
                 if too_much := measure(text, MAX_DEPTH):
                     what = self._facts.describe(Listing(kind, namespace, name))
                     self._gaps.append(Gap(what, too_much, True))

@@ -48,7 +48,7 @@ def command(
     """
     wanted = InputFlags(**inputs)
     version = None if kubernetes_version is None else _git_version(kubernetes_version)
-    options = Options(record=False, during="check")
+    options = Options(record=False, in_place=True, during="check")
     installed = _installation(settings, wanted.cluster) if cluster_policies else None
     engine = (
         installed.engine(settings, options) if installed else Engine(settings.policies(), options)

@@ -49,7 +49,8 @@ def command(settings: Settings, diff: bool, **inputs: Any) -> None:
     wanted = InputFlags(**inputs)
     if "-" in wanted.paths and not diff:
         raise UserError("fix edits files in place, so it takes standard input only with --diff")
-    engine = Engine(settings.policies(), Options(record=False, spare_system=False, during="check"))
+    options = Options(record=False, in_place=True, spare_system=False, during="check")
+    engine = Engine(settings.policies(), options)
     with opened(engine, settings, wanted, must_render=False) as (written, applied, checker, live):
         updates = Updates(live.stored if live else dumped(written.manifests), needs_recreating)
         of_files = Checker(engine, written, None, live) if applied.jobs else checker

@@ -94,7 +94,7 @@ def command(
     if tls_cert is None and in_cluster() and not managed:
         raise UserError("in a cluster, pass --managed, or --tls-cert and --tls-key")
     options = Options(
-        pod_patches, own_namespace=namespace, deny_on_absence=not no_cluster, announce=announce
+        pod_patches, own_namespace=namespace, has_cluster=not no_cluster, announce=announce
     )
     flaws: list[Flaw] = []
     engine = Engine([] if managed else settings.policies(note=flaws.append), options)

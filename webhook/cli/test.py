@@ -113,7 +113,8 @@ class Suite:
         if case.mode:
             overrides.append(Override(case.place, case.policy, None, case.mode))
         base = {name: self.policies[name] for name in names}
-        return Engine(Settings(overrides=overrides).policies(base), Options(during=case.during))
+        options = Options(in_place=True, during=case.during)
+        return Engine(Settings(overrides=overrides).policies(base), options)
 
 
 def unfired(policies: Iterable[Policy], outcomes: Iterable[CaseResult]) -> list[str]:

@@ -73,7 +73,7 @@ class Cache:
         return {kind: None if index is None else len(index) for kind, index in indexes.items()}
 
     def answer(self, query: Query) -> Any:
-        watched = self._watched.get(query.kind)
+        watched = None if query.whole else self._watched.get(query.kind)
         index = watched.index_for(query) if watched else None
         if index is not None and query.ask != "scalable":
             return index.answer(query)

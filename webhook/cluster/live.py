@@ -28,6 +28,8 @@ class Listing(NamedTuple):
     name: str = ""
     label_selector: str = ""
     first_only: bool = False
+    # Whether the objects keep the fields that no lookup reads.
+    whole: bool = False
 
 
 class Live:
@@ -46,7 +48,7 @@ class Live:
             return self.discovery.answer(query)
         if query.kind == SECRET:
             raise Unknown("Trimtab does not read Secrets", absent=True)
-        index = self._indexes.get(Listing(query.kind))
+        index = None if query.whole else self._indexes.get(Listing(query.kind))
         if not isinstance(index, Index):
             index = self._indexes.get(self._listing(query))
         if index is None:
@@ -60,7 +62,7 @@ class Live:
             source = self._listing(query)
             async with self._reading[source]:
                 if source not in self._indexes:
-                    metadata_only = self._needs.metadata_only(source.kind)
+                    metadata_only = not source.whole and self._needs.metadata_only(source.kind)
                     async for _ in self.read(source, metadata_only=metadata_only):
                         pass
         return self.answer(query)
@@ -82,7 +84,7 @@ class Live:
             async for obj in listed(self._api, path, params, metadata_only=metadata_only):
                 obj |= typed
                 if keep:
-                    index.put(kept := self._needs.trim(source.kind, obj))
+                    index.put(kept := obj if source.whole else self._needs.trim(source.kind, obj))
                     size += self._max_bytes and len(msgspec.json.encode(kept))
                 if size > self._max_bytes:
                     why = f"the list of {resource.plural} passes {self._max_bytes >> 20} MiB"
@@ -100,7 +102,7 @@ class Live:
     def _listing(self, query: Query) -> Listing:
         """The smallest list that holds the answer. The index still picks from what comes."""
         namespace = query.namespace if self.discovery.resource(query.kind).namespaced else ""
-        source = Listing(query.kind, namespace)
+        source = Listing(query.kind, namespace, whole=query.whole)
         if query.ask == "objects" and query.field == NAME:
             is_name = re.fullmatch(r"(?!\.\.?\Z)[^/%]{1,253}", query.value)
             return source._replace(name=query.value) if is_name else _nothing(source)

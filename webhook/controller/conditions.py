@@ -3,18 +3,24 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cache
 from weakref import WeakKeyDictionary
 
 from webhook.cluster.discovery import Resource
-from webhook.controller.necessary import ALWAYS, Necessary, all_of, any_of, optional
+from webhook.controller.necessary import (
+    ALWAYS,
+    MAX_LENGTH,
+    Necessary,
+    all_of,
+    any_of,
+    optional,
+    table,
+)
 from webhook.engine.cel.expressions import OLD
 from webhook.engine.engine import Engine
 from webhook.engine.plans import Stage
 from webhook.engine.policy.policy import Policy
 from webhook.engine.policy.rules import POD_SPEC, Rule
 from webhook.names import PATCHED, REVISIONS
-from webhook.objects.fields import Fields
 from webhook.objects.kinds import POD, built_in_api_version
 from webhook.objects.paths import Path, Pattern
 
@@ -22,9 +28,6 @@ _IS_CREATE = "request.operation == 'CREATE'"
 _IS_UPDATE = "request.operation == 'UPDATE'"
 _IS_BELOW = "has(request.subResource) && request.subResource != ''"
 _RESOURCE = "request.resource.group + '/' + request.resource.resource"
-# The API server's time to compile a condition grows faster than its length: 36,000 characters
-# take it seconds. The kinds that do not fit in this are always sent.
-_MAX_LENGTH = 6000
 # No update of an object itself changes these.
 _FIXED = {("apiVersion",), ("kind",), ("status",)}
 # The engine reads these itself.
@@ -35,7 +38,6 @@ _WHO_ASKS = {"user", "userInfo"}
 # Of the request, what is the same for every write of one object.
 _SAME_REQUEST = {"kind", "namespace", "name", "during"}
 
-_table = cache(Fields.load)
 # Conditions are derived anew for every edit of a policy, while reviews wait.
 _reads_of: WeakKeyDictionary[Rule, list[Pattern] | None] = WeakKeyDictionary()
 
@@ -54,12 +56,12 @@ def condition(engine: Engine, route: str, resources: dict[str, Resource]) -> str
     """It holds for any kind but the given ones, so one that is out of date loses no new kind."""
     alike = defaultdict(list)
     for kind, resource in sorted(resources.items()):
-        holder = _table().kinds.get(resource.kind)
+        holder = table().kinds.get(resource.kind)
         if holder and built_in_api_version(resource.kind) == resource.api_version:
             text = (_mutates if route == "mutate" else _validates)(engine, kind, holder)
             if text != ALWAYS:
                 alike[text].append(f"{resource.group}/{resource.plural}")
-    parts, room = [], _MAX_LENGTH
+    parts, room = [], MAX_LENGTH
     for text in sorted(alike, key=len):
         if (room := room - len(text)) >= 0:
             parts.append(any_of([f"!({_RESOURCE} in {json.dumps(alike[text])})", text]))
@@ -74,7 +76,7 @@ def _mutates(engine: Engine, kind: str, holder: str) -> str:
     # Only a webhook that was called is called again for the sidecars that later ones add.
     if kind == POD:
         return ALWAYS
-    necessary = Necessary(_table(), holder)
+    necessary = Necessary(table(), holder)
     on_create = [
         necessary.of(stage, group.rules[0])
         for stage in engine.plan(kind, "CREATE").mutations
@@ -94,7 +96,7 @@ def _mutates(engine: Engine, kind: str, holder: str) -> str:
 
 def _validates(engine: Engine, kind: str, holder: str) -> str:
     """An update that changes no field that is read has only the stored object's findings."""
-    plan, fields = engine.plan(kind, "UPDATE"), _table().types[holder]
+    plan, fields = engine.plan(kind, "UPDATE"), table().types[holder]
     reads: list[Pattern] = [*_ALWAYS_READ]
     # A validation on trial sees what the mutations make of the object.
     for stage in plan.validations + plan.mutations:

@@ -1,16 +1,24 @@
 """What `serve --managed` keeps up by itself: its policies, certificate and registration."""
 
+import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from webhook.cluster.cache import Cache
 from webhook.controller.identities import SecretSource, follow_files
 from webhook.controller.live_policies import LivePolicies
+from webhook.controller.pod_condition import unexpected_patches
 from webhook.controller.registration import Registration
 from webhook.controller.rules import Interception, webhook_rules
 from webhook.engine.engine import Engine
+from webhook.engine.facts.queries import Unknown
 from webhook.engine.plans import Options
+
+# The stored patches are read this often. Tenants write them, and so must not be able to have the
+# webhook configuration rewritten without pause.
+_PATCHES_SECONDS = 10
 
 
 class Managed:
@@ -27,6 +35,8 @@ class Managed:
         self._cache, self._use_engine = cache, use_engine
         self._engine: Engine | None = None
         self._rules: dict[str, Interception] | None = None
+        self._unexpected = frozenset[tuple[str, str]]()
+        self._patches_read_in: float | None = None
         self._registration = registration = Registration(
             cache.api, self._known_rules, use_certificate
         )
@@ -56,19 +66,31 @@ class Managed:
         self.jobs.append(partial(follow_files, self._registration, certificate, key))
 
     def _use(self, engine: Engine) -> None:
-        self._engine = engine
+        self._engine, self._patches_read_in = engine, None
         self._use_engine(engine)
         self._plan()
 
     def _plan(self) -> None:
         if self._engine and self._cache.discovery:
-            self._rules = webhook_rules(self._engine, self._cache.discovery)
+            self._rules = webhook_rules(self._engine, self._cache.discovery, self._unexpected)
             self._registration.reconciler.wake()
+
+    def _follow_stored_patches(self) -> None:
+        # Replicas go by the same clock, so that they change the registration together.
+        period = time.time() // _PATCHES_SECONDS
+        if self._engine and period != self._patches_read_in:
+            with suppress(Unknown):
+                unexpected = unexpected_patches(self._engine, self._cache)
+                self._patches_read_in = period
+                if unexpected != self._unexpected:
+                    self._unexpected = unexpected
+                    self._plan()
 
     def _is_registered(self) -> bool:
         return self._rules is not None and self._registration.registered is self._rules
 
     def _known_rules(self) -> dict[str, Interception] | None:
+        self._follow_stored_patches()
         # A replica that is still compiling must not undo what a quicker one has registered.
         is_behind = self._is_registered() and not self._policies.is_current
         return self._rules if self._policies.may_write and not is_behind else None

@@ -6,20 +6,27 @@ of the webhook, so it reads only fields that the kind has, and none in a way tha
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import cache
 from typing import Any, NamedTuple, TypeAlias
 
 from webhook.engine.cel.syntax import SyntaxNode
-from webhook.engine.plans import Stage
+from webhook.engine.plans import PodTarget, Stage
 from webhook.engine.policy.rules import POD_SPEC, Rule
 from webhook.objects.fields import ANYTHING, Fields
 from webhook.objects.paths import Pattern
+from webhook.objects.quantity import parse_quantity
 
 ALWAYS, NEVER = "true", "false"
+# The API server's time to compile a condition grows faster than its length: 36,000 characters
+# take it seconds. The requests whose tests do not fit in this are always sent.
+MAX_LENGTH = 6000
 # A longer list is not searched, as the API server limits a condition's cost.
 _MAX_ITEMS = 50
 # Not one of CEL's reserved words, which are all in lower case.
 _PLAIN = re.compile(r"[a-z]+[A-Z][A-Za-z]*|spec|template|metadata|labels|annotations|containers")
+
+table = cache(Fields.load)
 
 
 def any_of(conditions: Iterable[str]) -> str:
@@ -50,7 +57,7 @@ class _Field(NamedTuple):
     path: tuple[str, ...]
     # Its type, as `Fields` writes one.
     holder: str
-    default: str | None = None
+    default: Any = None
 
     @property
     def text(self) -> str:
@@ -74,24 +81,52 @@ _Names: TypeAlias = dict[str, _Field | _Constant | _Bound | None]
 
 
 class Necessary:
-    """For objects whose type in the table is `holder`."""
+    """For objects whose type in the table is `holder`. A webhook that always `fails_open` takes
+    shorter conditions, which may fail on an object that is malformed or huge."""
 
-    def __init__(self, table: Fields, holder: str) -> None:
-        self._table = table
+    def __init__(self, table: Fields, holder: str, fails_open: bool = False) -> None:
+        self._table, self._fails_open = table, fails_open
         self._object = _Field("object", (), holder)
 
     def of(self, stage: Stage, rule: Rule) -> str:
         pod_spec = self._below(self._object, stage.workload.pod_spec) if stage.workload else None
         names: _Names = {"object": self._object, POD_SPEC: pod_spec}
         names["params"] = _Constant(stage.policy.params)
-        when = rule.when_tree
-        fires = any_of(
-            self._on_items(pod_spec, each[1:], when, names)
-            if each[:1] == (POD_SPEC,)
-            else self._on_items(self._object, each, when, names)
-            for each in rule.each
-        )
-        return all_of([self._has_image(pod_spec, stage.matcher.match.images), fires])
+
+        def fires(item: _Field) -> str:
+            return self._holds(rule.when_tree, names | {"item": item}, True)
+
+        def on_items(each: Pattern) -> str:
+            start, each = (pod_spec, each[1:]) if each[:1] == (POD_SPEC,) else (self._object, each)
+            # Conditions must be short, so of a deep list it is enough that its top field is there.
+            depth = each.index(...) if ... in each else len(each)
+            if depth > 2 and (top := self._below(start, each[:1])):
+                return f"{top.text} != null"
+            return self._on_items(start, each, fires)
+
+        has_image = self._has_image(pod_spec, stage.matcher.match.images)
+        return all_of([has_image, any_of(map(on_items, rule.each))])
+
+    def on_pod(self, target: PodTarget, values: list[str] | None) -> str:
+        """For a Pod, on which a rule for its workload can change the target's field. With
+        `values`, only if that field has one of them."""
+        pod_spec, each = self._below(self._object, ("spec",)), target.each
+        names: _Names = {POD_SPEC: pod_spec, "params": _Constant(target.stage.policy.params)}
+
+        def has_value(field: _Field) -> str:
+            return ALWAYS if values is None else _is_among(field, values)
+
+        def fires(item: _Field | None) -> str:
+            return self._holds(target.rule.when_tree, names | {"item": item}, True)
+
+        if each is not None and target.field[: len(each)] == each:
+            rest = target.needed[len(each) :]
+            test = self._on_items(
+                pod_spec, each, lambda e: all_of([fires(e), self._on_items(e, rest, has_value)])
+            )
+        else:
+            test = all_of([fires(None), self._on_items(pod_spec, target.needed, has_value)])
+        return all_of([self._has_image(pod_spec, target.stage.matcher.match.images), test])
 
     def _has_image(self, pod_spec: _Field | None, patterns: list[str] | None) -> str:
         containers = self._below(pod_spec, ("containers",))
@@ -100,24 +135,28 @@ class Necessary:
         wild = {"*": ".*", "?": "."}
         choices = ("".join(wild.get(c) or re.escape(c) for c in each) for each in patterns)
         pattern = _literal(f"(?s)^({'|'.join(choices)})$")
-        return _exists(containers, "c", f"c.?image.orValue('').matches({pattern})")
+        return self._exists(containers, "c", f"c.?image.orValue('').matches({pattern})")
 
-    def _on_items(
-        self, start: _Field | None, each: Pattern, when: SyntaxNode, names: _Names
-    ) -> str:
+    def _on_items(self, start: _Field | None, each: Pattern, test: Callable[[_Field], str]) -> str:
+        """What must hold for the pattern to reach a value that passes the test."""
         depth = each.index(...) if ... in each else len(each)
-        # Conditions must be short, so of a deep list it is enough that its top field is there.
-        if depth > 2 and (top := self._below(start, each[:1])):
-            return f"{top.text} != null"
         found = self._below(start, each[:depth])
         if found is None or (each[depth:] and found.holder[:1] != "["):
             return ALWAYS
         if each[depth:]:
             element = _Field(f"e{len(each) - depth}", (), found.holder[1:])
-            inner = self._on_items(element, each[depth + 1 :], when, names)
-            return _exists(found, element.root, inner)
-        is_there = f"{found.text} != null" if found.path else ALWAYS
-        return all_of([is_there, self._holds(when, names | {"item": found}, True)])
+            inner = self._on_items(element, each[depth + 1 :], test)
+            return self._exists(found, element.root, inner)
+        return all_of([f"{found.text} != null" if found.path else ALWAYS, test(found)])
+
+    def _exists(self, items: _Field, name: str, condition: str) -> str:
+        if condition == NEVER:
+            return NEVER
+        if self._fails_open:
+            return f"{items._replace(default=[]).text}.exists({name}, {condition})"
+        listed = items.text
+        found = f"size({listed}) > {_MAX_ITEMS} || {listed}.exists({name}, {condition})"
+        return f"({listed} != null && ({found}))"
 
     def _below(self, field: _Field | None, path: Pattern) -> _Field | None:
         for step in path:
@@ -197,7 +236,11 @@ def _opened(node: SyntaxNode, names: _Names) -> tuple[SyntaxNode, _Names]:
             return node, names
 
 
-def _exists(items: _Field, name: str, condition: str) -> str:
-    listed = items.text
-    found = f"size({listed}) > {_MAX_ITEMS} || {listed}.exists({name}, {condition})"
-    return f"({listed} != null && ({found}))"
+def _is_among(field: _Field, values: list[str]) -> str:
+    """The API server respells a quantity, such as 0.5 as 500m, so those are compared as amounts."""
+    if field.holder or not values:
+        return NEVER
+    if field.path[:1] != ("resources",):
+        return f"{field.text} in {_literal(values)}"
+    amounts = (each for each in values if parse_quantity(each) is not None)
+    return any_of(f"quantity({field.text}) == quantity({_literal(each)})" for each in amounts)

@@ -1,11 +1,13 @@
 """Works out which requests each webhook must be sent, for the policies in force."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from webhook.cluster.discovery import Discovery, Resource
 from webhook.controller.conditions import condition
+from webhook.controller.necessary import NEVER
+from webhook.controller.pod_condition import pod_condition
 from webhook.engine import plans
 from webhook.engine.engine import Engine
 from webhook.engine.evaluation import SYSTEM_NAMESPACE
@@ -26,7 +28,9 @@ class Interception(NamedTuple):
     condition: str
 
 
-def webhook_rules(engine: Engine, discovery: Discovery) -> dict[str, Interception]:
+def webhook_rules(
+    engine: Engine, discovery: Discovery, unexpected: Collection[tuple[str, str]] = ()
+) -> dict[str, Interception]:
     """By webhook name. deploy/chart/templates/webhooks.yaml says what each one selects."""
     wanted: dict[str, dict[Resource, set[str]]] = defaultdict(lambda: defaultdict(set))
     wanted["policies.validate"][_POLICIES] = {"CREATE", "UPDATE"}
@@ -43,13 +47,17 @@ def webhook_rules(engine: Engine, discovery: Discovery) -> dict[str, Interceptio
             for prefix in _webhooks(kind, below, stages, engine.options.own_namespace):
                 wanted[f"{prefix}validate"][below].add("UPDATE")
     kinds = {resource: kind for kind, resource in discovery.resources.items()}
-    return {
+    hooks = {
         f"{name}.{API_GROUP}": Interception(
             [_rule(each, sorted(resources[each])) for each in sorted(resources)],
             condition(engine, name.split(".")[-1], {kinds[e]: e for e in resources if e in kinds}),
         )
         for name, resources in wanted.items()
     }
+    if POD in discovery.resources and (pods := pod_condition(engine, unexpected)) != NEVER:
+        rule = _rule(discovery.resources[POD], ["CREATE"])
+        hooks[f"pods.mutate.{API_GROUP}"] = Interception([rule], pods)
+    return hooks
 
 
 def unreachable_kinds(policy: Policy, discovery: Discovery) -> list[str]:
@@ -79,7 +87,7 @@ def _demands(engine: Engine, kind: str) -> Iterator[tuple[str, str, list[Stage]]
 
 
 def _webhooks(kind: str, resource: Resource, stages: list[Stage], own: str | None) -> Iterator[str]:
-    """The prefixes of the webhooks' names. No request matches two of them."""
+    """The prefixes of the webhooks' names. No request matches two of these."""
     if resource.namespaced:
         if any(stage.matcher.covers_namespace(SYSTEM_NAMESPACE) for stage in stages):
             yield "kube-system."

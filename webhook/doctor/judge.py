@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from webhook.cluster.live import Live
@@ -30,6 +31,8 @@ class Judge:
     def __init__(self, reader: Reader, policies: Iterable[Policy], gaps: Sequence[str] = ()):
         self.reader = reader
         self.engine = Engine(policies, _OPTIONS)
+        # Validations must not count on patches to Pods, since Trimtab may not be making them.
+        self._validator = Engine(self.engine.policies.values(), replace(_OPTIONS, in_place=True))
         # Why some of the cluster's policies are not among these.
         self.gaps = gaps
 
@@ -44,7 +47,8 @@ class Judge:
 
         def run(facts: Facts) -> Result:
             with self.reader.off_the_clock():
-                return (self.engine.mutate if mutations else self.engine.validate)(review, facts)
+                run_rules = self.engine.mutate if mutations else self._validator.validate
+                return run_rules(review, facts)
 
         facts = _Facts(review.namespace, *await asyncio.gather(self._live(), self._own(review)))
 

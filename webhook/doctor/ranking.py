@@ -1,8 +1,8 @@
 """Gives each finding of the policies its step and its depth, as ranking.yaml says."""
 
-import asyncio
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import cache
@@ -14,11 +14,13 @@ import msgspec
 from webhook.doctor.judge import Judge
 from webhook.doctor.model import Depth, Examined, Problem, Step
 from webhook.doctor.objects import at, compact, some
+from webhook.doctor.pod_patches import made_on_pods
 from webhook.doctor.relations import kind_of
 from webhook.doctor.signatures import commands_for
 from webhook.engine.findings import Finding, Unchecked
 from webhook.objects.kinds import WORKLOADS
-from webhook.objects.paths import Json, Pattern, get, overlaps, pointer, show
+from webhook.objects.patch import put
+from webhook.objects.paths import Json, Pattern, ShapeError, get, overlaps, pointer, show
 
 POLICIES = "policies"
 
@@ -58,10 +60,15 @@ async def weigh(
 
     `as_run` is the object as its pods have it, which is what the validations then see.
     """
-    checked, patched = await asyncio.gather(judge.result(as_run or obj), judge.result(obj, True))
+    patched = await judge.result(obj, True)
+    on_pods = await made_on_pods(judge.reader, obj, patched.findings)
+    for change in (change for each in on_pods for change in each.changes):
+        with suppress(ShapeError):
+            as_run = put(as_run or obj, change.path, change.after)[0]
+    checked = await judge.result(as_run or obj)
     seen, steps = steps, dict(steps)
     steps.setdefault(POLICIES, Step("no other rule finds a fault", name=POLICIES))
-    patches = [each for each in patched.findings if each.changes]
+    patches = [each for each in patched.findings if each.changes and each not in on_pods]
     for finding in (*checked.findings, *(each for each in patched.findings if not each.changes)):
         others = (each for each in checked.findings if each is not finding)
         if (_named(finding, seen) or _UNKNOWN).vague and any(
@@ -74,6 +81,9 @@ async def weigh(
         _place(judge, as_run or obj, finding, own[0] if own else None, seen, steps, stuck)
     for patch in patches:
         _place(judge, obj, patch, patch, seen, steps, stuck)
+    for made in on_pods:
+        note = Problem(made.rule, made.message, depth=Depth.ADVICE, policy=made.policy)
+        steps[POLICIES] = replace(steps[POLICIES], problems=[*steps[POLICIES].problems, note])
     # An exception does not make the object work, so what it hides is still worth knowing.
     for each in (*checked.excused, *patched.excused) if stuck else ():
         if not _is_left_out(_named(each.finding, seen) or _UNKNOWN, seen):
@@ -230,7 +240,12 @@ def _problem(
         )
     values = {"before": patch.changes[0].before, "after": patch.changes[0].after}
     if finding is patch:
-        message = rank.message.format(**values) or f"a policy would patch it: {message}"
+        said = message if patch.action == "warn" else f"a policy would patch it: {message}"
+        message = rank.message.format(**values) or said
     command = reader.kubectl_on("patch", obj, "--type=json", "-p", compact(operations))
     repair = rank.repair.format(**values) or " ".join(words)
+    if patch.on_pods:
+        repair += " Or, if Trimtab is running, delete the pods: it makes that change on new ones."
+    elif patch.action == "warn":
+        repair += " Do so in the program that manages this object too, or that will undo it."
     return replace(found, message=message, repair=repair, commands=[command], sets=values["after"])

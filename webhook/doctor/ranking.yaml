@@ -69,7 +69,7 @@
   step: autoscaler-config
   explains: &down <(add-on-not-ready|not-ready|crashing|exited)>
   depth: state
-- rules: [cluster-autoscaler/ca-bundle, cluster-autoscaler/left-to-operator]
+- rules: [cluster-autoscaler/ca-bundle]
   step: autoscaler-config
   explains: <(add-on-not-ready|not-ready|crashing|exited|ca-bundle-missing)>
   message: cluster-autoscaler mounts {before}, which these nodes do not have.

@@ -140,8 +140,12 @@ class Reader:
 
     async def events_or_raise(self, obj: Json) -> list[Json]:
         metadata = obj["metadata"]
-        selector = f"involvedObject.uid={metadata['uid']}"
-        events = await self.items(EVENTS, metadata["namespace"], fieldSelector=selector)
+        return await self.events_where(
+            metadata["namespace"], f"involvedObject.uid={metadata['uid']}"
+        )
+
+    async def events_where(self, namespace: str, selector: str) -> list[Json]:
+        events = await self.items(EVENTS, namespace, fieldSelector=selector)
         # Doctor runs the policies itself, and their Events are no evidence of an effect.
         events = [each for each in events if each.get("reportingComponent") != AUDITOR]
         return sorted(events, key=_last_seen, reverse=True)

@@ -16,7 +16,7 @@ from webhook.doctor.reader import (
     STATEFUL_SETS,
     Reader,
 )
-from webhook.objects.kinds import WORKLOADS, is_generated, key_of
+from webhook.objects.kinds import WORKLOADS, controller_of, is_generated, key_of
 from webhook.objects.paths import Json, Path, parse, walk
 from webhook.objects.selectors import read_selector, selects
 
@@ -80,13 +80,8 @@ async def origin(reader: Reader, obj: Json) -> Json:
                 break
             if not is_generated(kind_of(found), found["metadata"]):
                 return found
-            found = await referred(reader, obj, controller_of(found))
+            found = await referred(reader, obj, controller_of(found["metadata"]))
     return obj | {"metadata": obj["metadata"] | {"ownerReferences": []}}
-
-
-def controller_of(obj: Json) -> Json:
-    owners = at(obj, "metadata.ownerReferences") or ()
-    return next((each for each in owners if each.get("controller")), {})
 
 
 async def related(reader: Reader, subject: Json) -> tuple[list[Json], list[str]]:

@@ -19,8 +19,8 @@ from webhook.doctor.reader import (
     SERVICES,
     Reader,
 )
-from webhook.doctor.relations import controller_of
 from webhook.errors import UserError
+from webhook.objects.kinds import controller_of
 from webhook.objects.paths import Json
 
 # Of each kind, in one run. More than this mostly share one cause, and each costs several requests.
@@ -100,9 +100,9 @@ async def _stuck(
     def choose(obj: Json) -> None:
         nonlocal count
         count += 1
-        owner = controller_of(obj).get("uid") if resource in (JOBS, PODS) else None
+        owner = controller_of(obj["metadata"]).get("uid") if resource in (JOBS, PODS) else None
         key = owner or obj["metadata"]["uid"]
-        if resource == JOBS and controller_of(obj).get("kind") == "CronJob":
+        if resource == JOBS and controller_of(obj["metadata"]).get("kind") == "CronJob":
             chosen[key] = max(
                 chosen.get(key, obj), obj, key=lambda o: at(o, "metadata.creationTimestamp")
             )
@@ -118,7 +118,7 @@ def _is_wanted(obj: Json) -> bool:
     if obj["kind"] == DAEMON_SETS.kind and not status.counts(obj).wanted:
         return False
     # Its owner has made another.
-    if at(obj, "status.phase") == "Failed" and controller_of(obj):
+    if at(obj, "status.phase") == "Failed" and controller_of(obj["metadata"]):
         return False
     return bool(status_symptom(obj)) or _is_add_on(obj)
 

@@ -1,32 +1,28 @@
 """The engine's front door."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache, partial
 from itertools import product
-from typing import NamedTuple
 
-from webhook.engine import plans
+from msgspec.structs import replace
+
+from webhook.engine import plans, pod_patches
 from webhook.engine.cel.lookups import ASKER, Asker
 from webhook.engine.evaluation import Evaluation
-from webhook.engine.facts.needs import Needs
-from webhook.engine.facts.queries import Facts
+from webhook.engine.facts.needs import PATCHED_VALUES, Needs
+from webhook.engine.facts.queries import Facts, Query
 from webhook.engine.findings import Result
 from webhook.engine.mutation.mutation import Mutation
-from webhook.engine.plans import Options, Stage
+from webhook.engine.mutation.placement import Placement
+from webhook.engine.plans import Options, Plan
+from webhook.engine.pod_owners import controller_kind
 from webhook.engine.policy.policy import Policy
 from webhook.engine.review import EPHEMERAL, Review
 from webhook.engine.validation import validate
-from webhook.objects.kinds import NAMESPACE, POD, REPLICA_SET, Workload
+from webhook.objects.kinds import NAMESPACE, POD, REPLICA_SET, WORKLOADS, Workload
 from webhook.objects.patch import put
-from webhook.objects.paths import Json, get
-
-
-class Plan(NamedTuple):
-    mutations: list[Stage]
-    validations: list[Stage]
-    # Each pod template that some policy takes the kind to have.
-    workloads: list[Workload]
+from webhook.objects.paths import Json, get, show
 
 
 class Engine:
@@ -42,14 +38,19 @@ class Engine:
         }
         # Bounded, because a request names the kind. It holds no reference to the engine, so that
         # a replaced engine's programs are freed at once.
-        planner = partial(_plan, list(self.policies.values()), self.options)
-        self.plan: Callable[[str, str], Plan] = lru_cache(maxsize=1024)(planner)
+        planner = partial(plans.plan, list(self.policies.values()), self.options)
+        self._plan = lru_cache(maxsize=1024)(planner)
 
     @cached_property
     def needs(self) -> Needs:
         needs = Needs([NAMESPACE])
         for policy in self.policies.values():
             needs |= policy.needs
+        # These tell the server which Pods may hold a patch that has to be withdrawn.
+        for kind in WORKLOADS.keys() & needs.watched if self.options.during == "apply" else ():
+            if any(each.rule.spec.upkeep for each in self.plan(kind, "CREATE").pod_targets):
+                search = Query("values", kind, "", show((PATCHED_VALUES,)))
+                needs |= Needs([], [(kind, PATCHED_VALUES)], searches=[search])
         return needs
 
     def prepare(self) -> None:
@@ -84,47 +85,83 @@ class Engine:
         """Both, as the API server would call them: validations see the patched object."""
         return self._run(review, facts, mutates=True, validates=True)
 
-    def _run(self, review: Review, facts: Facts, mutates: bool, validates: bool) -> Result:
-        mutations, validations, workloads = self.plan(
-            review.kind, review.subresource or review.operation
-        )
-        result = Result(review.object)
-        # An update may have earlier patches to settle, even where no rule applies to it now.
-        mutates = mutates and bool(mutations or review.old) and not review.subresource
-        validates = validates and bool(validations)
-        if not (mutates or validates):
-            return result
+    def plan(self, kind: str, operation: str) -> Plan:
+        return self._plan(kind, operation)
+
+    def evaluation(self, review: Review, plan: Plan, facts: Facts) -> Evaluation:
         asker = Asker(facts, self.options.during, self._pod_spec)
-        evaluation = Evaluation(review, workloads, asker, self.options, result)
+        return Evaluation(review, plan.workloads, asker, self.options, Result(review.object))
+
+    def _run(self, review: Review, facts: Facts, mutates: bool, validates: bool) -> Result:
+        is_new_pod = review.kind == POD and review.old is None
+        is_admission = self.options.during == "apply"
+        if not (mutates and is_new_pod and is_admission and controller_kind(review.object)):
+            return self._run_own_rules(review, facts, mutates, validates)
+        first = pod_patches.patch_pod(self, review, facts)
+        patched = replace(review, object=first.object)
+        result = self._run_own_rules(patched, facts, mutates, validates)
+        result.patch = first.patch + result.patch
+        result.findings = first.findings + result.findings
+        result.unchecked = first.unchecked + result.unchecked
+        return result
+
+    def _run_own_rules(
+        self, review: Review, facts: Facts, mutates: bool, validates: bool
+    ) -> Result:
+        """Runs the rules that match the object itself."""
+        plan = self.plan(review.kind, review.subresource or review.operation)
+        # An update may have earlier patches to settle, even where no rule applies to it now.
+        mutates = mutates and bool(plan.mutations or review.old) and not review.subresource
+        validates = validates and bool(plan.validations)
+        if not (mutates or validates):
+            return Result(review.object)
+        evaluation = self.evaluation(review, plan, facts)
+        result, placement = evaluation.result, Placement(review, self.options.in_place)
         if evaluation.is_exempt():
             return result
-        token = ASKER.set(asker)
+        token = ASKER.set(evaluation.asker)
         try:
             obj = evaluation.object
             if mutates and review.kind != REPLICA_SET:
-                mutation = Mutation(evaluation, self.policies)
-                draft = mutation.apply(mutations)
-                result.findings += draft.findings
-                result.trial = mutation.trial.object if mutation.trial else None
-                if draft.patch and (draft.managers or draft.object != obj):
-                    result.patch, obj = draft.patch, draft.object
-                    result.object = _with_managed_fields(obj, draft.managers, review.object)
+                obj = self._patch(evaluation, plan, placement)
+
+            is_held_back = any(each.action == "warn" and each.changes for each in result.findings)
+            if mutates and (is_held_back or self.options.during == "audit"):
+                pod_patches.explain(self, evaluation, obj, placement)
+            # By whether the patches on trial count, the object as its Pods will have it.
+            views: dict[bool, Json] = {}
 
             def judged(on_trial: bool) -> Json:
-                # The other route has told of the patches that it held back, and sent none.
-                if on_trial and mutations and not mutates and result.trial is None:
-                    result.trial = self.mutate(review, facts).trial or obj
-                seen = (on_trial and result.trial) or obj
-                return self._as_pods_see_it(evaluation, seen, on_trial)
+                if on_trial not in views:
+                    # The other route has told of the patches that it held back, and sent none.
+                    if on_trial and plan.mutations and not mutates:
+                        result.trial = self.mutate(review, facts).trial
+                    seen = (on_trial and result.trial) or obj
+                    if on_pods := pod_patches.foresee(self, evaluation, seen, placement):
+                        seen = (on_trial and on_pods.trial) or on_pods.object
+                    views[on_trial] = seen
+                return self._as_pods_see_it(evaluation, views[on_trial], on_trial)
 
             if validates:
-                validate(evaluation, validations, judged)
+                validate(evaluation, plan.validations, judged)
         finally:
             ASKER.reset(token)
         return result
 
+    def _patch(self, evaluation: Evaluation, plan: Plan, placement: Placement) -> Json:
+        """Adds the mutations' outcome to the result, and gives the object without managedFields."""
+        result, mutation = evaluation.result, Mutation(evaluation, self.policies, placement)
+        draft = mutation.apply(plan.mutations)
+        result.findings += draft.findings
+        result.trial = mutation.trial.object if mutation.trial else None
+        if not (draft.patch and (draft.managers or draft.object != evaluation.object)):
+            return evaluation.object
+        result.patch = draft.patch
+        result.object = _with_managed_fields(draft.object, draft.managers, result.object)
+        return draft.object
+
     def _as_pods_see_it(self, evaluation: Evaluation, obj: Json, on_trial: bool) -> Json:
-        """Where Pods are patched instead of templates, a template is judged with those patches."""
+        """Where every Pod is patched, a template is judged with those patches."""
         review, workload = evaluation.review, evaluation.workload
         if self.options.pod_patches == "templates" or not workload or review.kind == POD:
             return obj
@@ -155,14 +192,6 @@ class Engine:
         result = self.mutate(Review(POD, namespace, "", pod), facts)
         patched: Json = ((on_trial and result.trial) or result.object)["spec"]
         return patched
-
-
-def _plan(policies: list[Policy], options: Options, kind: str, operation: str) -> Plan:
-    return Plan(
-        plans.mutations(policies, kind, operation, options),
-        plans.validations(policies, kind, operation, options),
-        list(dict.fromkeys(each.workloads[kind] for each in policies if kind in each.workloads)),
-    )
 
 
 def _with_managed_fields(obj: Json, changed: list[Json] | None, original: Json) -> Json:

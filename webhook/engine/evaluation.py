@@ -146,7 +146,8 @@ class Evaluation:
             return mode
         if self.options.as_enforced:
             mode = "enforce"
-        return "warn" if self.is_spared and mode == "enforce" else mode
+        is_spared = self.is_spared and not stage.patches_kube_system
+        return "warn" if is_spared and mode == "enforce" else mode
 
     def matched_before(self, stage: Stage, old: Json) -> bool:
         """False if this update brings the object under the stage, by a new label or image."""

@@ -20,7 +20,10 @@ class Finding(msgspec.Struct, frozen=True):
     mode: Mode
     path: Path
     message: str
+    # On a warning, these are changes that were safe nowhere, and that the user has to make.
     changes: tuple[Change, ...] = ()
+    # Whether the changes are made on the workload's Pods, and not in the object itself.
+    on_pods: bool = False
 
     @property
     def effect(self) -> Action:

@@ -1,18 +1,19 @@
 """Sorts rules ahead of time by kind and operation, so that a review meets only its own."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal, NamedTuple, TypeAlias
 
 from webhook.engine.policy.matching import Matcher
 from webhook.engine.policy.policy import Policy
-from webhook.engine.policy.rules import Rule
+from webhook.engine.policy.rules import POD_SPEC, Rule
 from webhook.engine.policy.schema import Occasion
 from webhook.engine.review import EPHEMERAL
-from webhook.objects.kinds import POD, REPLICA_SET, Workload
-from webhook.objects.paths import Pattern
+from webhook.objects.kinds import POD, REPLICA_SET, WORKLOADS, Workload
+from webhook.objects.merging import is_merge_key, replaced_whole
+from webhook.objects.paths import Json, Pattern, walk
 
 PodPatches: TypeAlias = Literal["templates", "pods", "both"]
 
@@ -30,11 +31,14 @@ class Options:
     record: bool = True
     # Treat warn and audit as enforce, to show what enforcing would do.
     as_enforced: bool = False
-    # kube-system gets warnings at most. Off only for editing files.
+    # kube-system gets warnings at most, unless a mutation asks otherwise. Off for editing files.
     spare_system: bool = True
-    # Whether a denial may rest on `known.*` finding nothing. Off for a webhook with no cluster,
-    # which has no input files either, and so finds nothing whatever is there.
-    deny_on_absence: bool = True
+    # Every patch is made in the object itself, whoever applies it, and none goes to Pods. This is
+    # for manifests in files, where a change is safe.
+    in_place: bool = False
+    # A webhook with no cluster finds nothing whatever is there. So no denial may rest on `known.*`
+    # finding nothing, and no patch may go to Pods, whose workload it cannot read.
+    has_cluster: bool = True
     during: Occasion = "apply"
     # The time by which exceptions expire.
     clock: Callable[[], float] = time.time
@@ -62,6 +66,41 @@ class Stage(NamedTuple):
     sources: tuple[str, ...] = ()
     # And what is announced while that runs.
     title: str = ""
+    patches_kube_system: bool = False
+
+
+class PodTarget(NamedTuple):
+    """One field that a rule may change on a Pod. Its paths start from the pod spec."""
+
+    stage: Stage
+    rule: Rule
+    # The rule's items, or None if they lie outside the pod spec.
+    each: Pattern | None
+    field: Pattern
+    # Only a value that is there can be replaced, so a Pod without this path is left alone.
+    needed: Pattern
+
+    @property
+    def is_merge_key(self) -> bool:
+        return is_merge_key(self.field)
+
+    def is_in(self, pod_spec: Json) -> bool:
+        return bool(walk(pod_spec, self.needed, lenient=True))
+
+
+class Plan(NamedTuple):
+    mutations: list[Stage]
+    validations: list[Stage]
+    # Each pod template that some policy takes the kind to have.
+    workloads: list[Workload]
+    pod_targets: list[PodTarget]
+
+
+def plan(policies: list[Policy], options: Options, kind: str, operation: str) -> Plan:
+    stages = mutations(policies, kind, operation, options)
+    workloads = dict.fromkeys(each.workloads[kind] for each in policies if kind in each.workloads)
+    checks = validations(policies, kind, operation, options)
+    return Plan(stages, checks, list(workloads), list(_pod_targets(kind, stages)))
 
 
 def mutations(
@@ -83,7 +122,8 @@ def mutations(
                 rules.append((rule, bool(rule.matcher.match.skip_generated) and not moves))
         for (matcher, skips), same in groupby(rules, lambda pair: (pair[0].matcher, pair[1])):
             groups = [Group(rule.each, [rule]) for rule, _ in same]
-            stages.append(Stage(policy, policy.workloads.get(kind), matcher, skips, groups))
+            stage = Stage(policy, policy.workloads.get(kind), matcher, skips, groups)
+            stages.append(stage._replace(patches_kube_system=bool(matcher.match.patch_kube_system)))
     return stages
 
 
@@ -113,3 +153,24 @@ def validations(
             title = f"{policy.name}/" + " or ".join(r.name for g in groups for r in g.rules)
             stages.append(Stage(policy, workload, matcher, skips, groups, sources, title))
     return stages
+
+
+def _pod_targets(kind: str, stages: list[Stage]) -> Iterator[PodTarget]:
+    """It is not known how a kind that a policy declares makes its Pods, so that has none."""
+    if kind == POD or kind not in WORKLOADS:
+        return
+    workload = WORKLOADS[kind]
+    depth = len(workload.pod_spec)
+
+    def in_pod_spec(path: Pattern) -> Pattern | None:
+        if path[:1] == (POD_SPEC,):
+            return path[1:]
+        return path[depth:] if path[:depth] == workload.pod_spec else None
+
+    for stage in stages:
+        for rule in (group.rules[0] for group in stage.groups):
+            for each, written in ((each, field) for each in rule.each for field in rule.fields):
+                if field := in_pod_spec(written if written in rule.pod_fields else each + written):
+                    whole = replaced_whole(field, not workload.is_custom)
+                    needed = field if rule.spec.upkeep else whole
+                    yield PodTarget(stage, rule, in_pod_spec(each), field, needed)

@@ -36,7 +36,7 @@ def validate(evaluation: Evaluation, stages: list[Stage], judged: Callable[[bool
         findings = _stage(evaluation, stage, mode, inputs)
         if not findings:
             continue
-        if evaluation.asker.assumed and not evaluation.options.deny_on_absence:
+        if evaluation.asker.assumed and not evaluation.options.has_cluster:
             evaluation.asker.may_assume = False
             certain = _stage(evaluation, stage, mode, inputs)
             evaluation.asker.may_assume = True

@@ -71,6 +71,7 @@ POD = "pod."
 DEPLOYMENT = "deployment.apps"
 REPLICA_SET = "replicaset.apps"
 NAMESPACE = "namespace."
+NODE = "node."
 SECRET = "secret."
 CONFIG_MAP = "configmap."
 
@@ -89,6 +90,13 @@ WORKLOADS = NATIVE_WORKLOADS | {
     "cloneset.apps.kruise.io": _CUSTOM,
     "deploymentconfig.apps.openshift.io": _CUSTOM,
     "rollout.argoproj.io": _CUSTOM,
+}
+# These workloads make an object of another kind, which is the controller of their Pods.
+MAKES_PODS_THROUGH = {
+    "cronjob.batch": "job.batch",
+    DEPLOYMENT: REPLICA_SET,
+    "deploymentconfig.apps.openshift.io": "replicationcontroller.",
+    "rollout.argoproj.io": REPLICA_SET,
 }
 # Kinds that controllers stamp out from another object's template.
 GENERATED = frozenset({POD, REPLICA_SET, "job.batch"})
@@ -128,9 +136,15 @@ def key_of(api_version: str, kind: str) -> str:
     return f"{kind}.{group_of(api_version)}".lower()
 
 
+def controller_of(metadata: Any) -> Json:
+    """The owner reference of the object that manages this one. Empty if there is none."""
+    owners = get(metadata, ("ownerReferences",))
+    for owner in owners if type(owners) is list else ():
+        if type(owner) is dict and owner.get("controller"):
+            return owner
+    return {}
+
+
 def is_generated(kind: str, metadata: Json) -> bool:
     """Whether a controller, or a kubelet, made the object from a template."""
-    owners = metadata.get("ownerReferences") if kind in GENERATED else None
-    return type(owners) is list and any(
-        type(owner) is dict and owner.get("controller") for owner in owners
-    )
+    return kind in GENERATED and bool(controller_of(metadata))

@@ -69,4 +69,5 @@ def _finding(entry: ReportedFinding) -> Json:
             for edit in entry.changes
         ],
         "recreate": entry.recreate,
+        "onPods": entry.on_pods,
     }

@@ -67,6 +67,8 @@ class ReportedFinding(NamedTuple):
     changes: tuple[FieldChange, ...] = ()
     # The stored object cannot take this change: only a new one can.
     recreate: bool = False
+    # The changes are made on the workload's Pods, and not in the object.
+    on_pods: bool = False
 
     @property
     def rank(self) -> tuple[int, bool]:
@@ -179,7 +181,9 @@ class Report:
                 FieldChange(locate(each.path)[0], *censor.values(each)) for each in finding.changes
             )
             said = (finding.policy, finding.rule, finding.effect, path, censor.text(finding.text))
-            entry = ReportedFinding(subject, *said, line, changes, recreate(finding))
+            entry = ReportedFinding(
+                subject, *said, line, changes, recreate(finding), finding.on_pods
+            )
             self._keep(self.findings, entry, ReportedFinding._make)
         for each in result.unchecked:
             self._keep(self.not_checked, (subject, censor.unchecked(each)), tuple)

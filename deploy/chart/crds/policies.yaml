@@ -98,6 +98,9 @@ spec:
                     ephemeralContainers:
                       type: boolean
                       description: Also judge a Pod when a debugging container is added to it.
+                    patchKubeSystem:
+                      type: boolean
+                      description: Make patches in kube-system too, which otherwise gets only warnings.
                 exceptions:
                   type: array
                   description: Objects that the rules let pass, each with a reason and perhaps an end.

@@ -417,8 +417,6 @@ items:
       bundles: systems.map(os, params.caBundles.map(name, (os + ' ').startsWith(name + ' '), params.caBundles[name])[?0].orValue(''))
       wrongBundle: params.caBundles.exists(name, params.caBundles[name] == item.path) && size(autoscalers)
         > 0 && size(bundles) > 0 && bundles.all(b, b == bundles[0]) && !(bundles[0] in ['', item.path])
-      operators: 'object.kind == ''Pod'' ? [] : object.?metadata.?ownerReferences.orValue([]).filter(o,
-        o.?controller.orValue(false))'
       roles: fromYaml(item)
       problem: 'yamlError(item) != '''' ? yamlError(item) : roles == null || type(roles) == list && roles.all(r,
         type(r) == map) ? '''' : ''it is not a list of roles'''
@@ -432,28 +430,19 @@ items:
       withPath: nodeRoles.map(r, size(r.arn.split('/')) > 2, r.arn.split('/'))
     rules:
     - name: ca-bundle
-      description: Corrects a CA bundle hostPath that the nodes' operating system does not have.
+      description: Corrects a CA bundle hostPath that the nodes' operating system does not have, in kube-system
+        too.
       evidence: reports
       match:
         images:
         - '*cluster-autoscaler*'
+        patchKubeSystem: true
       each: podSpec.volumes[*].hostPath
-      when: wrongBundle && size(operators) == 0
+      when: wrongBundle
       set:
         path: bundles[0]
       message: changed hostPath ${item.path} to ${bundles[0]}, where ${systems[0]} keeps its CA bundle.
         A missing file stops cluster-autoscaler with "not a directory". Use that path in the manifest.
-    - name: left-to-operator
-      description: Warns in place of that correction where an operator owns the Deployment.
-      evidence: reports
-      match:
-        images:
-        - '*cluster-autoscaler*'
-      each: podSpec.volumes[*].hostPath
-      when: size(operators) > 0 && wrongBundle
-      warn: ${systems[0]} has no ${item.path}, which stops cluster-autoscaler with "not a directory".
-        It was not changed, as ${operators[0].kind} "${operators[0].name}" owns this Deployment and would
-        undo that. Use ${bundles[0]} there.
     - name: version
       description: Warns when the image's minor version is not the one for the cluster.
       evidence: docs
@@ -867,6 +856,7 @@ items:
     variables:
       keepsRunning: item.?restartPolicy.orValue('') == 'Always' || podSpec.containers.exists(c, c.name
         == item.name)
+      isPlaceholder: item.?image.orValue('') == 'auto'
       requests: item.?resources.?requests.orValue({})
       limits: item.?resources.?limits.orValue({})
       podLevel: '[podSpec.?resources.?limits.orValue({}), podSpec.?resources.?requests.orValue({})]'
@@ -881,7 +871,6 @@ items:
             + asWritten.?initContainers.orValue([]).map(c, c.?resources.orValue({})))
           .all(r, [?r.?requests.?cpu, ?r.?requests.?memory, ?r.?limits.?cpu, ?r.?limits.?memory].all(v, v in ['0', 0]))
       owners: object.?metadata.?ownerReferences.orValue([])
-      operators: 'object.kind == ''Pod'' ? [] : owners.filter(o, o.?controller.orValue(false))'
       target: 'object.kind != ''Pod'' || size(owners) == 0 ? [object.kind, request.name] : owners[0].kind
         != ''ReplicaSet'' || !owners[0].name.contains(''-'') ? [owners[0].kind, owners[0].name] : [''Deployment'',
         owners[0].name.substring(0, owners[0].name.lastIndexOf(''-''))]'
@@ -890,37 +879,60 @@ items:
           size(h.spec.?metrics.orValue([])) == 0 ? ['cpu'] : h.spec.metrics.map(m, m.?resource.or(m.?containerResource).orValue({}))
             .map(m, m.?target.?averageUtilization.hasValue() && m.?container.orValue(item.name) == item.name, m.name))
         .flatten()
-      lacksCpu: '!item.?resources.?requests.?cpu.hasValue() && keepsRunning && !(''cpu'' in limits ||
-        podLevel.exists(p, ''cpu'' in p) || ranges.exists(r, ''cpu'' in r)) && (!params.onlyWithHpa ||
-        ''cpu'' in scaledOn)'
-      lacksMemory: '!item.?resources.?requests.?memory.hasValue() && keepsRunning && !(''memory'' in limits
-        || podLevel.exists(p, ''memory'' in p) || ranges.exists(r, ''memory'' in r)) && (!params.onlyWithHpa
-        || ''memory'' in scaledOn)'
+      lacksCpu: '!item.?resources.?requests.?cpu.hasValue() && keepsRunning && !isPlaceholder && !(''cpu''
+        in limits || podLevel.exists(p, ''cpu'' in p) || ranges.exists(r, ''cpu'' in r)) && (!params.onlyWithHpa
+        || ''cpu'' in scaledOn)'
+      lacksMemory: '!item.?resources.?requests.?memory.hasValue() && keepsRunning && !isPlaceholder &&
+        !(''memory'' in limits || podLevel.exists(p, ''memory'' in p) || ranges.exists(r, ''memory'' in
+        r)) && (!params.onlyWithHpa || ''memory'' in scaledOn)'
+      rangeRequests: |-
+        ['cpu', 'memory'].transformMapEntry(i, n, cel.bind(amounts, bounds.map(b, b.?defaultRequest[?n].hasValue(), b.defaultRequest[n]),
+          !history.onPod || size(amounts) == 0 || history.?item.?resources.?limits[?n].hasValue() ? {} : {n: amounts}))
       overruled: |-
         ['cpu', 'memory'].filter(n, 'resources.requests.' + n in patched
-          && (n in limits || podLevel.exists(p, n in p) || ranges.exists(r, n in r) || outsideQuota))
+          && (n in limits || podLevel.exists(p, n in p) || ranges.exists(r, n in r) || outsideQuota || isPlaceholder))
       withdrawn: |-
         overruled.filter(n, 'resources.requests.' + n in history.certain
-          || podLevel.exists(p, n in p)
+          || isPlaceholder || podLevel.exists(p, n in p)
           || n in limits && quantity(limits[n]) < quantity(requests[n])
-          || outsideQuota && !('resources.requests.' + n in history.unsure)
+          || outsideQuota && (history.onPod || !('resources.requests.' + n in history.unsure))
+          || history.onPod && n in rangeRequests && quantity(rangeRequests[n][0]) < quantity(requests[n])
+            && size(known.list('ResourceQuota', request.namespace)) > 0
           || bounds.exists(b, b.?maxLimitRequestRatio[?n].hasValue()
             || b.?type.orValue('') == 'Pod' && (b.?min[?n].hasValue() || b.?max[?n].hasValue())
             || quantity(b.?min[?n].orValue(0)) > quantity(requests[n])
             || !(n in limits) && quantity(b.?default[?n].or(b.?max[?n]).orValue(requests[n])) < quantity(requests[n])))
+      decider: 'isPlaceholder ? ''the sidecar injector'' : ''a limit, pod-level resources, a LimitRange
+        or a quota'''
       doubtful: overruled.filter(n, !(n in limits) || quantity(limits[n]) != quantity(requests[n]))
     rules:
-    - name: withdraw-cpu
-      description: Takes back an added CPU request once a limit, a LimitRange or a quota decides it.
-      evidence: source
+    - name: range-requests
+      description: On a Pod that a later LimitRange or quota would refuse, replaces an added request by
+        the range's own.
+      evidence: seen
       upkeep: true
       each:
       - podSpec.containers[*]
       - podSpec.initContainers[*]
-      when: '''cpu'' in withdrawn'
+      when: history.onPod && withdrawn.exists(n, n in rangeRequests)
+      set:
+        resources.requests.cpu: '''cpu'' in withdrawn && ''cpu'' in rangeRequests ? rangeRequests.cpu[0]
+          : null'
+        resources.requests.memory: '''memory'' in withdrawn && ''memory'' in rangeRequests ? rangeRequests.memory[0]
+          : null'
+      message: gave container "${item.name}" the LimitRange's default request, as the one that Trimtab
+        had added could get the Pod refused. Write the request that you want in the manifest.
+    - name: withdraw-cpu
+      description: Takes back an added CPU request once a limit, a LimitRange or a quota decides it.
+      evidence: seen
+      upkeep: true
+      each:
+      - podSpec.containers[*]
+      - podSpec.initContainers[*]
+      when: '''cpu'' in withdrawn && !(''cpu'' in rangeRequests)'
       remove: resources.requests.cpu
       message: 'withdrew the CPU request of ${requests.cpu} that Trimtab had added to container "${item.name}":
-        a limit, pod-level resources, a LimitRange or a quota decides it now.'
+        ${decider} decides it now.'
     - name: withdraw-memory
       description: The same for an added memory request.
       evidence: source
@@ -928,10 +940,10 @@ items:
       each:
       - podSpec.containers[*]
       - podSpec.initContainers[*]
-      when: '''memory'' in withdrawn'
+      when: '''memory'' in withdrawn && !(''memory'' in rangeRequests)'
       remove: resources.requests.memory
       message: 'withdrew the memory request of ${requests.memory} that Trimtab had added to container
-        "${item.name}": a limit, pod-level resources, a LimitRange or a quota decides it now.'
+        "${item.name}": ${decider} decides it now.'
     - name: whose-request
       description: Warns where an added request would be withdrawn, if it were known not to be the user's
         too.
@@ -941,7 +953,7 @@ items:
       - podSpec.containers[*]
       - podSpec.initContainers[*]
       when: |-
-        size(doubtful) > 0 && (request.isApply || outsideQuota
+        !history.onPod && size(doubtful) > 0 && (request.isApply || outsideQuota
           || item.resources != history.?item.?resources.orValue({}))
       warn: 'container "${item.name}" keeps the ${doubtful[0]} request of ${requests[doubtful[0]]} that
         Trimtab added, as it cannot tell whether you asked for it too. Without it, ${doubtful[0] in limits
@@ -954,7 +966,7 @@ items:
       each:
       - podSpec.containers[*]
       - podSpec.initContainers[*]
-      when: lacksCpu && size(operators) == 0 && !outsideQuota
+      when: lacksCpu && !outsideQuota
       set:
         resources.requests.cpu: params.cpu
       message: gave container "${item.name}" a CPU request of ${params.cpu}, as an HPA cannot scale on
@@ -965,28 +977,18 @@ items:
       each:
       - podSpec.containers[*]
       - podSpec.initContainers[*]
-      when: params.memory != '' && lacksMemory && size(operators) == 0 && !outsideQuota
+      when: params.memory != '' && lacksMemory && !outsideQuota
       set:
         resources.requests.memory: params.memory
       message: gave container "${item.name}" a memory request of ${params.memory}, as an HPA cannot scale
         on memory utilization without one. Set resources.requests.memory to choose your own.
-    - name: left-to-operator
-      description: Warns in place of a patch where an operator owns the workload.
-      evidence: reports
-      each:
-      - podSpec.containers[*]
-      - podSpec.initContainers[*]
-      when: size(operators) > 0 && lacksCpu
-      warn: container "${item.name}" has no CPU request, so an HPA cannot scale on its CPU utilization.
-        None was added, as ${operators[0].kind} "${operators[0].name}" owns this ${object.kind} and would
-        undo it. Set one there.
     - name: left-outside-quota
       description: Warns in place of a patch where a request would put BestEffort Pods under a quota.
       evidence: source
       each:
       - podSpec.containers[*]
       - podSpec.initContainers[*]
-      when: size(operators) == 0 && lacksCpu && outsideQuota
+      when: lacksCpu && outsideQuota
       warn: container "${item.name}" has no CPU request, so an HPA cannot scale on its CPU utilization.
         None was added, as that would put its Pods under ResourceQuota "${quotas[0].metadata.name}", which
         may refuse them. Set resources that fit that quota.
@@ -1679,6 +1681,7 @@ items:
       - spec.template.metadata.annotations["trimtab.dev/skip"]
       - spec.template.spec.resources
       - spec.template.spec.containers[*].name
+      - spec.template.spec.containers[*].image
       - spec.template.spec.containers[*].resources
       - spec.template.spec.initContainers[*].name
       - spec.template.spec.initContainers[*].resources
@@ -1688,6 +1691,7 @@ items:
       - spec.template.metadata.annotations["trimtab.dev/skip"]
       - spec.template.spec.resources
       - spec.template.spec.containers[*].name
+      - spec.template.spec.containers[*].image
       - spec.template.spec.containers[*].resources
       - spec.template.spec.initContainers[*].name
       - spec.template.spec.initContainers[*].resources
@@ -1734,7 +1738,7 @@ items:
       needsRequests: source.?target.?averageUtilization.hasValue() && !has(source.target.averageValue)
         && pod != null
       lacking: |-
-        measured.map(c, !c.?resources.?requests[?source.name].hasValue()
+        measured.map(c, c.?image.orValue('') != 'auto' && !c.?resources.?requests[?source.name].hasValue()
           && !c.?resources.?limits[?source.name].hasValue(), c.name)
       podLevel: |-
         has(item.resource) && [?pod.?resources.?requests, ?pod.?resources.?limits]
@@ -2361,7 +2365,8 @@ items:
       readings: |-
         metrics.map(m, m.isShare && (m.container != '' || !podLevel), {'metric': m,
           'requests': running.map(containers, containers.map(c, m.container in ['', c.name], {'container': c.name,
-            'amount': c.?resources.?requests[?m.resource].or(c.?resources.?limits[?m.resource]).orValue('')}))})
+            'amount': c.?resources.?requests[?m.resource].or(c.?resources.?limits[?m.resource])
+              .orValue(c.?image.orValue('') == 'auto' ? 'injected' : '')}))})
       unrequested: |-
         readings.filter(r, r.requests.map(read,
           size(read) > 0 && (read.exists(c, c.amount == '') || read.all(c, c.amount == '0'))) in news)
@@ -2558,7 +2563,8 @@ items:
       container: item.?metadata.?containerName.orValue('')
       measured: |-
         (pod.containers + pod.?initContainers.orValue([]).filter(c, c.?restartPolicy.orValue('') == 'Always')) .map(c, container in ['', c.name], {'name': c.name,
-          'request': c.?resources.?requests[?item.type].or(c.?resources.?limits[?item.type]).orValue('')})
+          'request': c.?resources.?requests[?item.type].or(c.?resources.?limits[?item.type])
+            .orValue(c.?image.orValue('') == 'auto' ? 'injected' : '')})
       lacking: measured.map(c, c.request == '', c.name)
       podLevel: |-
         container == '' && [?pod.?resources.?requests, ?pod.?resources.?limits]
@@ -2712,6 +2718,9 @@ items:
     variables:
       isServer: parseImage(item.?image.orValue('')).name.matches('^(mirrored-|hardened-k8s-)?metrics-server(-(amd64|arm64|arm))?$')
       addressTypes: flagValues(item, '--kubelet-preferred-address-types')
+      tag: parseImage(item.image).tag
+      predatesFlag: size(flagValues(item, '--source')) > 0 || isSemver(tag) && semver(tag).major == 0
+        && semver(tag).minor < 3
       unknownTypes: |-
         addressTypes.join(',').split(',').filter(t, t.matches('^[A-Za-z]+$')
           && !(t in ['Hostname', 'InternalDNS', 'InternalIP', 'ExternalDNS', 'ExternalIP']))
@@ -2727,7 +2736,7 @@ items:
       description: Warns when kubelets are tried by hostname first, which is the default.
       evidence: source
       each: podSpec.containers[*]
-      when: isServer && addressTypes[?0].orValue('Hostname').split(',')[0] == 'Hostname'
+      when: isServer && !predatesFlag && addressTypes[?0].orValue('Hostname').split(',')[0] == 'Hostname'
       warn: 'metrics-server will reach kubelets by hostname${size(addressTypes) == 0 ? '', its default''
         : ''''}, and gets no metrics where cluster DNS does not know the nodes ("no such host"). Set --kubelet-preferred-address-types=InternalIP,ExternalIP,Hostname.'
     - name: address-types-repeated
@@ -2871,7 +2880,7 @@ items:
         0 && !has(w.podSpec.resources))'
       victims: |-
         running.filter(w, (w.podSpec.containers + w.podSpec.?initContainers.orValue([])).exists(c,
-          counted.exists(f, !c.?resources[?f[0]][?f[1]].or(c.?resources.?limits[?f[1]]).hasValue())))
+          c.?image.orValue('') != 'auto' && counted.exists(f, !c.?resources[?f[0]][?f[1]].or(c.?resources.?limits[?f[1]]).hasValue())))
     rules:
     - name: quota-needs-resources
       description: Warns about a container without a request or limit that a quota counts, where no LimitRange
@@ -2880,7 +2889,8 @@ items:
       each:
       - podSpec.containers[*]
       - podSpec.initContainers[*]
-      when: size(quotas) > 0 && !guessed && !has(podSpec.resources) && size(lacking) > 0
+      when: size(quotas) > 0 && !guessed && !has(podSpec.resources) && item.?image.orValue('') != 'auto'
+        && size(lacking) > 0
       warn: container "${item.name}" sets no ${lacking.join(', ')}, which this namespace's ResourceQuota
         requires, so its pods are refused. Set that under resources, or add a LimitRange with defaults.
     - name: above-default-limit
@@ -4722,9 +4732,15 @@ items:
         check: value == '' || isLabelKey(value)
       checkNodes:
         type: boolean
-        description: Never rewrite a key while a node has it and lacks its replacement.
+        description: Never rewrite a key while a node has it and lacks its replacement, nor where required
+          anti-affinity would then leave a pod without a node.
     lookups:
     - kind: Node
+    - kind: Deployment
+    - kind: StatefulSet
+    - kind: HorizontalPodAutoscaler
+    - kind: DaemonSet
+      optional: true
     variables:
       key: item.?topologyKey.orValue('')
       successor: params.rewrite[?key].orValue(key)
@@ -4736,27 +4752,63 @@ items:
         podSpec.topologySpreadConstraints.exists(c, c.topologyKey != key
           && params.rewrite[?c.topologyKey].orValue(c.topologyKey) == successor
           && c.?whenUnsatisfiable == item.?whenUnsatisfiable)
-      operators: 'object.kind == ''Pod'' ? [] : object.?metadata.?ownerReferences.orValue([]).filter(o,
-        o.?controller.orValue(false))'
-      free: size(operators) == 0
+      oldKey: history.?was.?topologyKey.orValue(key)
+      newKey: params.rewrite[?oldKey].orValue(oldKey)
+      domains: known.domains(podSpec, newKey)
+      changesNothing: '!known.hasLabelWithout(''Node'', newKey, oldKey) && size(domains) >= size(known.domains(podSpec,
+        oldKey))'
+      rivals: |-
+        (object.kind == 'Pod' && has(object.metadata.ownerReferences) ? [] : [object]) + known.workloads(request.namespace, item.?labelSelector.orValue(null))
+          .filter(w, w.kind != object.kind || w.metadata.name != request.name)
+      mostReplicas: |-
+        rivals.map(w, (
+          [w.kind == 'DaemonSet' ? domains.map(d, domains[d]).sum()
+            : w.?spec.?replicas.or(w.?spec.?parallelism).or(w.?spec.?jobTemplate.?spec.?parallelism).orValue(1)]
+          + known.where('HorizontalPodAutoscaler', request.namespace, 'spec.scaleTargetRef.name', w.metadata.?name.orValue(''))
+            .map(h, h.spec.scaleTargetRef.kind.lowerAscii() == w.kind.lowerAscii(), h.spec.maxReplicas)).max())
+      surges: |-
+        rivals.map(w, string(w.?spec.?strategy.or(w.?spec.?updateStrategy).?rollingUpdate.?maxSurge
+          .orValue(w.kind == 'Deployment' && w.spec.?strategy.?type.orValue('') != 'Recreate' ? '25%' : '0')))
+      mostPods: |-
+        mostReplicas.sum() + surges.transformList(i, surge,
+          surge.endsWith('%') ? (int(surge.replace('%', '')) * mostReplicas[i] + 99) / 100 : int(surge)).sum()
+      staysInNamespace: item.?namespaces.orValue([]).all(n, n == request.namespace) && !has(item.namespaceSelector)
+      hasRoom: '!params.checkNodes || changesNothing || staysInNamespace && mostPods <= size(domains)'
       onNoNode: key != '' && !cluster.hasLabel('Node', key)
       rewritten: '''rewrote topologyKey "%s" to "%s", the label that replaces it. Use that key in the
         manifest.'' .format([key, successor])'
     rules:
+    - name: withdraw-hard-anti-affinity
+      description: Gives required anti-affinity its old key back once the workload can outgrow the new
+        key's domains.
+      evidence: seen
+      upkeep: true
+      match:
+        kinds:
+        - Deployment
+        - StatefulSet
+      each: podSpec.affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution[*]
+      when: params.hardAntiAffinityKey == '' && 'topologyKey' in patched && !('topologyKey' in history.unsure)
+        && !hasRoom
+      set:
+        topologyKey: oldKey
+      message: 'changed topologyKey "${key}" back to "${oldKey}", as you wrote it: there can now be ${mostPods}
+        pods, and their nodes have only ${size(domains)} values of the new key.'
     - name: force-hard-anti-affinity
       description: Moves required anti-affinity onto hardAntiAffinityKey.
       evidence: source
       each: podSpec.affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution[*]
-      when: forcible && free
+      when: forcible
       set:
         topologyKey: params.hardAntiAffinityKey
       message: rewrote topologyKey "${key}" to "${params.hardAntiAffinityKey}", the only key that this
         cluster allows in required anti-affinity. To spread over "${key}", use a spread constraint.
     - name: rewrite-hard-anti-affinity
-      description: Rewrites the key of required anti-affinity, unless one is forced.
+      description: Rewrites the key of required anti-affinity if every pod then has a domain, unless a
+        key is forced.
       evidence: seen
       each: podSpec.affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution[*]
-      when: params.hardAntiAffinityKey == '' && rewritable && free
+      when: params.hardAntiAffinityKey == '' && rewritable && hasRoom
       set:
         topologyKey: successor
       message: ${rewritten}
@@ -4767,15 +4819,15 @@ items:
       - podSpec.affinity.podAffinity.requiredDuringSchedulingIgnoredDuringExecution[*]
       - podSpec.affinity.podAffinity.preferredDuringSchedulingIgnoredDuringExecution[*].podAffinityTerm
       - podSpec.affinity.podAntiAffinity.preferredDuringSchedulingIgnoredDuringExecution[*].podAffinityTerm
-      when: rewritable && free
+      when: rewritable
       set:
         topologyKey: successor
       message: ${rewritten}
     - name: rewrite-spread
-      description: Rewrites the key of a spread constraint.
+      description: Rewrites the key of a spread constraint. In a cluster this is done on the Pods.
       evidence: seen
       each: podSpec.topologySpreadConstraints[*]
-      when: rewritable && !collides && free
+      when: rewritable && !collides
       set:
         topologyKey: successor
       message: ${rewritten}
@@ -4792,26 +4844,16 @@ items:
       warn: left the deprecated topologyKey "${key}" as it is, since some nodes lack "${successor}" and
         would drop out. Label those (`kubectl get nodes -l '${key},!${successor}'`), then use the new
         key.
-    - name: left-to-operator
-      description: Warns in place of a rewrite where an operator owns the workload.
-      evidence: reports
-      each:
-      - podSpec.affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution[*]
-      - podSpec.affinity.podAffinity.requiredDuringSchedulingIgnoredDuringExecution[*]
-      - podSpec.affinity.podAffinity.preferredDuringSchedulingIgnoredDuringExecution[*].podAffinityTerm
-      - podSpec.affinity.podAntiAffinity.preferredDuringSchedulingIgnoredDuringExecution[*].podAffinityTerm
-      - podSpec.topologySpreadConstraints[*]
-      when: '!free && rewritable'
-      warn: topologyKey "${key}" is deprecated. It was not rewritten, as ${operators[0].kind} "${operators[0].name}"
-        owns this ${object.kind} and would undo that. Use "${successor}" there.
-    - name: not-forced
-      description: The same for required anti-affinity that is not on hardAntiAffinityKey.
-      evidence: source
+    - name: too-few-domains
+      description: Warns in place of a rewrite where required anti-affinity on the new key could leave
+        a pod Pending.
+      evidence: seen
       each: podSpec.affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution[*]
-      when: forcible && !free && key != params.hardAntiAffinityKey
-      warn: this cluster refuses Pods with required anti-affinity on "${key}". It was not rewritten, as
-        ${operators[0].kind} "${operators[0].name}" owns this ${object.kind} and would undo that. Use
-        "${params.hardAntiAffinityKey}" there.
+      when: params.hardAntiAffinityKey == '' && rewritable && !hasRoom
+      warn: 'left the deprecated topologyKey "${key}" as it is. On "${successor}" each pod needs a value
+        of its own: the nodes that these can use have ${size(domains)}, and ${staysInNamespace ? ''there
+        can be %d pods, with any HPA at its maximum and a rollout under way''.format([mostPods]) : ''pods
+        in other namespaces count too''}. Use the new key in a preferred term or a spread constraint.'
     - name: duplicate-spread
       description: Warns where rewriting would give two spread constraints the same key and action.
       evidence: source

@@ -76,9 +76,12 @@ rules:
   - apiGroups: [monitoring.coreos.com]
     resources: [podmonitors, servicemonitors]
     verbs: [list, watch]
-  # What they look up on demand: the other built-in kind that an HPA can scale.
+  # What is looked up on demand: the controller of a Pod, and a ReplicaSet that an HPA scales.
   - apiGroups: [apps]
     resources: [replicasets]
+    verbs: [list]
+  - apiGroups: [batch]
+    resources: [jobs]
     verbs: [list]
   {{- if .Values.readConfigMaps }}
   # Only the names of their keys are kept.

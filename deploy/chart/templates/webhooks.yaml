@@ -6,6 +6,8 @@ It puts each kind in the narrowest of these webhooks that serves the policies:
   authored.ROUTE.trimtab.dev     Pods, ReplicaSets and Jobs that no controller made
   advisory.[authored.]validate   in place of those two where every rule only warns; always fails open
   kube-system.ROUTE.trimtab.dev  kube-system, without what controllers made; always fails open
+  pods.mutate.trimtab.dev        Pods that controllers make, if a rule for their workload could change
+                                 them; always fails open
   policies.validate.trimtab.dev  Policy objects; always fails open, so that they can be repaired
 */}}
 {{- $excluded := prepend .Values.excludeNamespaces .Release.Namespace }}
@@ -19,8 +21,8 @@ metadata:
     # AKS would otherwise edit namespaceSelector.
     admissions.enforcer/disabled: "true"
 webhooks:
-  {{- range $prefix := list "" "authored." "kube-system." "policies." "advisory." "advisory.authored." }}
-  {{- if or (has $prefix (list "" "authored." "kube-system.")) (eq $route "validate") }}
+  {{- $own := eq $route "mutate" | ternary (list "pods.") (list "policies." "advisory." "advisory.authored.") }}
+  {{- range $prefix := concat (list "" "authored." "kube-system.") $own }}
   - name: {{ $prefix }}{{ $route }}.trimtab.dev
     admissionReviewVersions: [v1]
     sideEffects: None
@@ -54,26 +56,27 @@ webhooks:
         - key: kubernetes.io/metadata.name
           operator: NotIn
           values: {{ toJson $excluded }}
+        {{- if ne $prefix "pods." }}
         - key: kubernetes.io/metadata.name
           operator: {{ eq $prefix "kube-system." | ternary "In" "NotIn" }}
           values: [kube-system]
+        {{- end }}
     matchConditions:
       - name: not-being-deleted
         expression: "!has(object.metadata) || !has(object.metadata.deletionTimestamp)"
-      {{- if not (has $prefix (list "" "advisory.")) }}
+      {{- if not (has $prefix (list "" "advisory." "pods.")) }}
       - name: not-made-by-a-controller
         expression: >-
           !(request.resource.group + '/' + request.resource.resource in ['/pods', 'apps/replicasets', 'batch/jobs'])
           || !has(object.metadata.ownerReferences)
           || !object.metadata.ownerReferences.exists(o, has(o.controller) && o.controller)
       {{- end }}
-      {{- if eq $route "mutate" }}
+      {{- if and (eq $route "mutate") (ne $prefix "pods.") }}
       - name: pod-updates-only-if-patched
         expression: >-
           request.operation != 'UPDATE' || request.resource.group + '/' + request.resource.resource != '/pods'
           || has(oldObject.metadata.annotations) && 'trimtab.dev/patched' in oldObject.metadata.annotations
       {{- end }}
     {{- end }}
-  {{- end }}
   {{- end }}
 {{- end }}

@@ -5,12 +5,13 @@ A value is blamed only if the pod would get past the same obstacle without it.
 
 import re
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
 
 from webhook.cluster.discovery import Resource
 from webhook.doctor.checks import placement, requests
-from webhook.doctor.model import Depth, Problem, Step, failing, take
+from webhook.doctor.model import Depth, NotChecked, Problem, Step, failing, take
 from webhook.doctor.objects import at, compact, live_pods, name_of, some
 from webhook.doctor.reader import NODES, PODS, Reader
 from webhook.doctor.relations import kind_of
@@ -20,17 +21,24 @@ from webhook.engine.mutation.ledger import Entry
 from webhook.names import SKIP_ANNOTATION
 from webhook.objects.kinds import WORKLOADS
 from webhook.objects.patch import put
-from webhook.objects.paths import Json, get, pointer
+from webhook.objects.paths import Json, get, pointer, walk
+from webhook.objects.scheduling import REQUIRED, admits
 
 STEP = "trimtab-patches"
 
 _LIMIT_RANGES = Resource("", "v1", "LimitRange", "limitranges", True)
 _QUOTAS = Resource("", "v1", "ResourceQuota", "resourcequotas", True)
 _POD_SPEC = ("spec", "template", "spec")
+# The topology keys that can keep a pod Pending for want of a label.
+_HARD_KEYS = (
+    (ledger.SPREAD, ..., ledger.KEY),
+    ("affinity", "podAffinity", REQUIRED, ..., ledger.KEY),
+)
 _SKIP = ("metadata", "annotations", SKIP_ANNOTATION)
 # A quota with another scope, such as a priority class, may not cover the pod.
 _PLAIN_SCOPES = {"BestEffort", "NotBestEffort", "NotTerminating"}
 _BY_LIMIT_RANGE = re.compile(r"per (Container|Pod) is|must be less than or equal to \S+ limit")
+_WITHDRAWS = "Trimtab takes that off each new pod while it is running"
 _BY_QUOTA = re.compile(r"(?:exceeded|failed) quota: ([^\s,:]+)")
 
 
@@ -42,10 +50,14 @@ async def with_patches(reader: Reader, workload: Json, steps: dict[str, Step]) -
         if entry.value is not None and entry.holds_in(workload)
         if not (entry.unsure or entry.holds_in(last_applied(workload)))
     ]
-    # The template of a Job or a Pod cannot be patched back.
-    if not (entries and WORKLOADS[kind_of(workload)].mutable):
-        return steps
     if not (steps["pods-created"].failed or steps["scheduled"].failed):
+        return steps
+    # The template of a Job or a Pod cannot be patched back.
+    entries = entries if WORKLOADS[kind_of(workload)].mutable else []
+    waiting = []
+    with suppress(NotChecked):
+        waiting = await placement.unschedulable(reader, workload)
+    if not (entries or (waiting and _keys_rewritten_on(waiting[0], workload))):
         return steps
     own = await take({STEP: _check(reader, workload, entries, steps)})
     if own[STEP].failed:
@@ -59,9 +71,16 @@ async def with_patches(reader: Reader, workload: Json, steps: dict[str, Step]) -
 async def _check(
     reader: Reader, workload: Json, entries: list[Entry], steps: dict[str, Step]
 ) -> Step:
-    for refusal in (line for each in steps["pods-created"].problems for line in each.evidence):
-        if found := await _refused(reader, workload, _added(entries), refusal):
-            return failing(found)
+    added = _added(entries)
+    refusals = [line for each in steps["pods-created"].problems for line in each.evidence]
+    for refusal in refusals:
+        quota = _BY_QUOTA.search(refusal)
+        is_for_resources = quota or _BY_LIMIT_RANGE.search(refusal)
+        if is_for_resources and (what := await _obstacle(reader, workload, added, quota)):
+            message = f"{what} refuses these pods only because of {_describe(added)}."
+            repair = f"{_WITHDRAWS}, so check that it is. Or set requests of your own"
+            rule = "patch-refused"
+            return failing(_problem(reader, workload, added, rule, message, repair, refusal))
     waiting = await placement.unschedulable(reader, workload)
     if waiting and not (steps["affinity"].failed or steps["anti-affinity"].failed):
         pod = waiting[0]
@@ -72,14 +91,16 @@ async def _check(
             found = await _no_room(reader, workload, _added(entries), pod)
         if found:
             return failing(found)
+    if what := await _obstacle(reader, workload, added, None):
+        return Step(f"{what} would refuse a new pod for {_describe(added)}. {_WITHDRAWS}")
     return Step("no value of Trimtab's is the cause")
 
 
-async def _refused(
-    reader: Reader, workload: Json, added: list[Entry], refusal: str
-) -> Problem | None:
-    quota = _BY_QUOTA.search(refusal)
-    if not added or not (quota or _BY_LIMIT_RANGE.search(refusal)):
+async def _obstacle(
+    reader: Reader, workload: Json, added: list[Entry], quota: re.Match[str] | None
+) -> str | None:
+    """What refuses a pod with the added requests, and none without. `quota` is one that did."""
+    if not added:
         return None
     namespace, spec = workload["metadata"]["namespace"], get(workload, _POD_SPEC)
     ranges = await reader.items(_LIMIT_RANGES, namespace)
@@ -87,19 +108,19 @@ async def _refused(
     patched, plain = (requests.as_admitted(each, bounds) for each in (spec, _without(spec, added)))
     if not requests.is_within(plain, bounds):
         return None
-    if quota:
-        for each in await reader.items(_QUOTAS, namespace):
-            applies = name_of(each) == quota[1] or requests.scopes(each) <= _PLAIN_SCOPES
-            if applies and not requests.quota_admits(each, plain):
-                return None
-        what = f'ResourceQuota "{quota[1]}" refuses these pods'
-    elif requests.is_within(patched, bounds):
+    if not (quota or requests.is_within(patched, bounds)):
+        return f"LimitRange {some(map(name_of, ranges))}"
+    named = quota and quota[1]
+    quotas = [
+        each
+        for each in await reader.items(_QUOTAS, namespace)
+        if name_of(each) == named or requests.scopes(each) <= _PLAIN_SCOPES
+    ]
+    if not all(requests.quota_admits(each, plain) for each in quotas):
         return None
-    else:
-        what = f"LimitRange {some(map(name_of, ranges))} refuses these pods"
-    message = f"{what} only because of {_describe(added)}."
-    repair = "Set requests of your own that it allows"
-    return _problem(reader, workload, added, "patch-refused", message, repair, refusal)
+    refusing = (name_of(each) for each in quotas if not requests.quota_admits(each, patched))
+    name = named or next(refusing, None)
+    return f'ResourceQuota "{name}"' if name else None
 
 
 async def _no_room(reader: Reader, workload: Json, added: list[Entry], pod: Json) -> Problem | None:
@@ -120,7 +141,7 @@ async def _no_room(reader: Reader, workload: Json, added: list[Entry], pod: Json
                 for spec in here:
                     free[key] += requests.total(spec).get(key, 0)
                     free[key] -= requests.total(_without(spec, added)).get(key, 0)
-            if placement.admits(node, plain) and requests.fits(plain, free):
+            if admits(node, plain) and requests.fits(plain, free):
                 break
         else:
             return None
@@ -147,14 +168,15 @@ async def _key_lacking(
 ) -> Problem | None:
     # The scheduler says these only of nodes that had room, and passed taints and selectors.
     says, blamed = placement.scheduler_says(pod), []
-    for entry in entries:
+    on_pod = _keys_rewritten_on(pod, workload)
+    for entry in entries + on_pod:
         if entry.path[-1] != "topologyKey" or not type(entry.was) is type(entry.value) is str:
             continue
         if entry.is_spread_key:
-            term = get(workload, (ledger.locate(workload, entry.path) or ())[:-1])
+            term = ledger.value_at(_as_template(pod["spec"]), entry.path[:-1])
             blocks = term["whenUnsatisfiable"] == "DoNotSchedule" and "required label" in says
         else:
-            required = entry.path[-4:-2] == ["podAffinity", placement.REQUIRED]
+            required = entry.path[-4:-2] == ["podAffinity", REQUIRED]
             blocks = required and "pod affinity rules" in says
         if blocks:
             blamed.append(entry)
@@ -163,11 +185,11 @@ async def _key_lacking(
     spec = _without(pod["spec"], blamed)
     spreads = spec.get(ledger.SPREAD) or ()
     terms = [each for each in spreads if each["whenUnsatisfiable"] == "DoNotSchedule"]
-    terms += at(spec, f"affinity.podAffinity.{placement.REQUIRED}") or ()
+    terms += at(spec, f"affinity.podAffinity.{REQUIRED}") or ()
     nodes = [
         node
         for node in await reader.items(NODES)
-        if placement.admits(node, spec)
+        if admits(node, spec)
         if all(term["topologyKey"] in placement.labels(node) for term in terms)
     ]
     for entry in blamed:
@@ -177,8 +199,23 @@ async def _key_lacking(
                 f'"{entry.value}", and nodes that have the first lack the second: {some(lacking)}.'
             )
             repair = f'Give those nodes the label "{entry.value}"'
+            if entry in on_pod:
+                repair += ". Or delete the Pending pod: the next one keeps the key that you wrote."
+                delete = reader.kubectl_on("delete", pod | {"kind": PODS.kind})
+                return Problem("patch-key-lacking", message, repair, [delete], [says])
+            blamed = [each for each in blamed if each not in on_pod]
             return _problem(reader, workload, blamed, "patch-key-lacking", message, repair, says)
     return None
+
+
+def _keys_rewritten_on(pod: Json, workload: Json) -> list[Entry]:
+    """A patch to a Pod has no record, but shows as a topology key that its template lacks."""
+    patched, found = _as_template(pod["spec"]), []
+    for pattern in _HARD_KEYS:
+        for path, key in walk(patched, (*_POD_SPEC, *pattern)):
+            if (was := get(workload, path)) and was != key:
+                found.append(Entry("", ledger.address_of(patched, path), key, was))
+    return found
 
 
 def _added(entries: list[Entry]) -> list[Entry]:

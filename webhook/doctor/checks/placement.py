@@ -1,6 +1,5 @@
 """Why the scheduler finds no node for a pod: topology keys, affinity and anti-affinity."""
 
-import re
 from contextlib import suppress
 from typing import Any
 
@@ -21,15 +20,14 @@ from webhook.doctor.relations import kind_of
 from webhook.objects.kinds import WORKLOADS
 from webhook.objects.patch import put
 from webhook.objects.paths import Json, get
+from webhook.objects.scheduling import REQUIRED, admits, domains
 from webhook.objects.selectors import read_selector, selects
 
-REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _CONSTRAINTS = (
     ("topologySpreadConstraints",),
     ("affinity", "podAffinity"),
     ("affinity", "podAntiAffinity"),
 )
-_INTEGER = re.compile(r"0|-?[1-9][0-9]*")
 _NONE_WAITS = "no pod is waiting for a node"
 
 
@@ -101,17 +99,17 @@ async def check_anti_affinity(reader: Reader, workload: Json) -> Step:
             continue
         key = term["topologyKey"]
         nodes = [node for node in await reader.items(NODES) if admits(node, pod["spec"])]
-        domains = {labels(node).get(key) for node in nodes}
+        places = domains(nodes, pod["spec"], key)
         pods = await live_pods(reader, workload)
         rivals = [each for each in pods if _selects(term["labelSelector"], each)]
         # A node without the key takes any number of them.
-        if not domains or None in domains or len(rivals) <= len(domains):
+        if not places or sum(places.values()) < len(nodes) or len(rivals) <= len(places):
             continue
         replicas = counts(workload).wanted
-        if replicas > len(domains):
+        if replicas > len(places):
             need = f"{replicas} replicas need"
             repair = (
-                f"Add nodes with other values of that label, run at most {len(domains)}, or make "
+                f"Add nodes with other values of that label, run at most {len(places)}, or make "
                 "the term preferred or a topologySpreadConstraint."
             )
         else:
@@ -119,9 +117,9 @@ async def check_anti_affinity(reader: Reader, workload: Json) -> Step:
             repair = "Let an old pod go first: set the strategy's maxUnavailable to 1."
         message = (
             f'required anti-affinity allows one pod for each "{key}": {need} that many, and the '
-            f"nodes that can take them have {len(domains)}."
+            f"nodes that can take them have {len(places)}."
         )
-        evidence = [f"{key}: {some(sorted(map(str, domains)))}", scheduler_says(pod)]
+        evidence = [f"{key}: {some(places)}", scheduler_says(pod)]
         edit = reader.kubectl_on("edit", workload)
         return failing(Problem("too-few-domains", message, repair, [edit], evidence))
     return Step("it leaves room for every replica" if terms else "none is required")
@@ -162,37 +160,3 @@ async def _placed(reader: Reader, term: Json, namespaces: list[str] | None) -> l
         if is_live(pod) and at(pod, "spec.nodeName")
         if namespaces is None or pod["metadata"]["namespace"] in namespaces
     ]
-
-
-def admits(node: Json, spec: Json) -> bool:
-    """By taints and labels. `Gt` and `Lt` on a label count in the node's favour."""
-    for taint in at(node, "spec.taints") or ():
-        tolerated = any(_tolerates(each, taint) for each in spec.get("tolerations") or ())
-        if taint["effect"] != "PreferNoSchedule" and not tolerated:
-            return False
-    terms = at(spec, f"affinity.nodeAffinity.{REQUIRED}.nodeSelectorTerms") or [{}]
-    selectors = [
-        {
-            "matchLabels": spec.get("nodeSelector") or {},
-            "matchExpressions": [
-                each
-                for each in term.get("matchExpressions") or ()
-                if each["operator"] not in ("Gt", "Lt")
-            ],
-        }
-        for term in terms
-    ]
-    return any(_selects(selector, node) for selector in selectors)
-
-
-def _tolerates(toleration: Json, taint: Json) -> bool:
-    if any(toleration.get(key, taint[key]) != taint[key] for key in ("key", "effect")):
-        return False
-    operator, own, theirs = toleration.get("operator"), toleration.get("value"), taint.get("value")
-    if operator not in ("Gt", "Lt"):
-        return operator == "Exists" or own == theirs
-    if not (_INTEGER.fullmatch(own or "") and _INTEGER.fullmatch(theirs or "")):
-        return False
-    # The taint's value is on the left.
-    difference = int(taint["value"]) - int(toleration["value"])
-    return difference > 0 if operator == "Gt" else difference < 0

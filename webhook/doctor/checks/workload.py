@@ -73,7 +73,9 @@ async def _created(reader: Reader, workload: Json) -> Step:
     wanted, made, _, updated = counts(workload)
     refusals = []
     if holds(workload, "ReplicaFailure"):
-        refusals = [said(condition(workload, "ReplicaFailure"), "condition ReplicaFailure")]
+        # The condition keeps the first refusal, though another may have taken its place.
+        first = said(condition(workload, "ReplicaFailure"), "condition ReplicaFailure")
+        refusals = await _newest_refusal(reader, workload) or [first]
     elif workload["kind"] not in (DEPLOYMENTS.kind, PODS.kind) and made < wanted:
         # They have no such condition. An event is past if another has followed it.
         newest = (await reader.events_or_raise(workload))[:1]
@@ -90,6 +92,16 @@ async def _created(reader: Reader, workload: Json) -> Step:
     if wanted and not made:
         raise NotChecked("its controller has neither made a pod nor said why not")
     return Step(f"{made} of {wanted}", _why_idle(reader, workload) if not wanted else ())
+
+
+async def _newest_refusal(reader: Reader, deployment: Json) -> list[str]:
+    """A Deployment's ReplicaSets have its name, a dash and a hash."""
+    selector = "involvedObject.kind=ReplicaSet,reason=FailedCreate"
+    with suppress(NotChecked):
+        for event in await reader.events_where(deployment["metadata"]["namespace"], selector):
+            if at(event, "involvedObject.name").rpartition("-")[0] == name_of(deployment):
+                return [said(event, "event")]
+    return []
 
 
 def _why_idle(reader: Reader, workload: Json) -> list[Problem]:

@@ -178,8 +178,9 @@ class Scope:
         is a list of maps that hold those. `history` is the part that they share."""
         if source not in self._upkeep_batches:
             code = self._whole(source)
-            own = "{?'certain': _h.?certain, ?'unsure': _h.?unsure, ?'item': _h.?item, "
-            values = {"history": f"cel.bind(_h,_e.history,{own}?'podSpec': history.?podSpec}})"}
+            keys = ("certain", "unsure", "was", "item", "onPod")
+            own = "".join(f"?'{key}': _h.?{key}, " for key in keys)
+            values = {"history": f"cel.bind(_h,_e.history,{{{own}?'podSpec': history.?podSpec}})"}
             text = code.ordered
             for name, value in (values | {"patched": "_e.patched", "item": "_e.item"}).items():
                 text = f"cel.bind({name},dyn({value}),{text})" if name in text else text

@@ -7,11 +7,12 @@ from typing import Any, Protocol
 
 from webhook.engine.cel.functions import is_label_key
 from webhook.engine.cel.runtime import Function
-from webhook.engine.facts.needs import KEYS, Needs, key_names
+from webhook.engine.facts.needs import KEYS, PATCHED_VALUES, Needs, key_names
 from webhook.engine.facts.queries import LABELS, NAME, Facts, Query, Unknown
-from webhook.objects import paths
+from webhook.objects import paths, scheduling
 from webhook.objects.kinds import (
     CONFIG_MAP,
+    NODE,
     SECRET,
     Workload,
     built_in_api_version,
@@ -78,8 +79,8 @@ class Asker:
     def objects(self, query: Query, if_absent: Any) -> list[Json]:
         """With the policy's own fields, however many more the source holds for other policies."""
         found = [self.policy.needs.trim(query.kind, obj) for obj in self.ask(query, if_absent)]
-        for obj in found if query.kind == CONFIG_MAP else ():
-            obj.pop(KEYS, None)
+        for obj in found:
+            obj.pop(KEYS if query.kind == CONFIG_MAP else PATCHED_VALUES, None)
         return found
 
     def as_workload(self, kind: str, obj: Json) -> Json:
@@ -185,6 +186,10 @@ def _functions(prefix: str, nothing: list[Any] | None, no: bool | None) -> list[
         field = ASKER.get().kept(kind, field)
         return ASKER.get().ask(Query("values", kind_key(kind), "", field), nothing)
 
+    def domains(pod_spec: Any, key: str) -> Any:
+        nodes = ASKER.get().ask(Query("objects", NODE), nothing)
+        return scheduling.domains(nodes, pod_spec, key)
+
     def has_label(kind: str, key: str, without: str = "") -> Any:
         return ASKER.get().ask(Query("hasLabel", kind_key(kind), "", key, without), no)
 
@@ -205,6 +210,7 @@ def _functions(prefix: str, nothing: list[Any] | None, no: bool | None) -> list[
         Function(f"{prefix}.list", ["string"] * 2, "dyn", in_namespace),
         Function(f"{prefix}.where", ["string"] * 4, "dyn", where),
         Function(f"{prefix}.podSpec", ["string"] * 3, "dyn", pod_spec),
+        Function(f"{prefix}.domains", ["map", "string"], "dyn", domains),
         Function(f"{prefix}.values", ["string"] * 2, "dyn", values),
         Function(f"{prefix}.hasLabel", ["string"] * 2, "bool", has_label),
         Function(f"{prefix}.hasLabelWithout", ["string"] * 3, "bool", has_label),

@@ -21,6 +21,8 @@ def searches(reads: Reads, policy: Asking) -> Iterator[Query]:
         first, second, third = (*given, None, None, None)[:3]
         if name == "workloads":
             name, first, second = "matchingTemplates", None, first
+        if name == "domains":
+            name, first, second = "list", "Node", ""
         namespace = "" if second == "" else _SOME_NAMESPACE
         for kind in [kind_key(first)] if first else policy.declared.watched:
             if name == "named":

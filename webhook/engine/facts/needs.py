@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from webhook.engine.facts.queries import Query
+from webhook.engine.mutation import ledger
 from webhook.objects.patch import without_managed_fields
 from webhook.objects.paths import Json, Pattern
 from webhook.objects.projection import Tree, project, tree_of
@@ -11,6 +12,8 @@ from webhook.objects.projection import Tree, project, tree_of
 ANY_KIND = ""
 # In place of a field: the names of a ConfigMap's keys, which are kept without their values.
 KEYS = "@keys"
+# In place of a field: the values that a workload's record lists, as one short text.
+PATCHED_VALUES = "@patchedValues"
 
 _ALWAYS = [("metadata", key) for key in ("name", "namespace", "labels")]
 # A request can name any number of kinds.
@@ -52,7 +55,10 @@ class Needs:
         tree = self.tree(kind)
         if tree and KEYS in tree:
             obj = obj | {KEYS: key_names(obj)}
-        return without_managed_fields(project(obj, tree))
+        kept = without_managed_fields(project(obj, tree))
+        if (kind, PATCHED_VALUES) in self.whole:
+            return kept | {PATCHED_VALUES: ledger.summary(obj)}
+        return kept
 
     def keeps(self, kind: str, field: Pattern) -> bool:
         tree = self.tree(kind)

@@ -41,6 +41,8 @@ class Query(NamedTuple):
     value: str = ""
     selector: Selector = ()
     labels: tuple[tuple[str, str], ...] = ()
+    # Whether one named object is wanted with all its fields, which no cache has.
+    whole: bool = False
     # Whether a server that may not watch the kind is to call it absent, and make no API call.
     optional: bool = False
     # Whether no patch or denial can rest on the answer, so that it may be a little old.

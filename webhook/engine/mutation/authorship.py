@@ -9,14 +9,14 @@ from functools import cached_property
 
 import msgspec
 
-from webhook.engine.mutation.ledger import KEY, PLACE, WHEN, Address, Entry, locate, read
+from webhook.engine.mutation.ledger import PLACE, Address, Entry, locate, read, value_at
 from webhook.engine.mutation.managed_fields import (
     as_in,
-    claimed,
     claims,
     claims_more,
     is_applier,
     managers_of,
+    omits,
 )
 from webhook.engine.review import Review
 from webhook.objects.limits import MAX_DEPTH
@@ -35,6 +35,15 @@ def last_applied(obj: Json) -> Json:
     except (msgspec.DecodeError, UnicodeError):
         return {}
     return manifest if type(manifest) is dict else {}
+
+
+def is_left_to_default(review: Review, address: Address) -> bool:
+    """Whether the user's manifest is known to lack a field, which the API server then filled in."""
+    manifest = last_applied(review.object)
+    appliers = list(filter(is_applier, managers_of(review.object)))
+    if not (manifest or appliers) or value_at(manifest, address) is not None:
+        return False
+    return all(omits(each, address) for each in appliers)
 
 
 class Authorship:
@@ -91,22 +100,6 @@ class Authorship:
                 return each
         return None
 
-    @cached_property
-    def updater(self) -> Json | None:
-        """The entry of any other request, if it has one."""
-        if self.applier:
-            return None
-        updaters = [m for m in self.managers if not (is_applier(m) or m.get("subresource"))]
-        grown = [m for m in updaters if claims_more(m, as_in(m, self.stored_managers))]
-        if grown and not self._manager:
-            # On a second pass, a claim that Trimtab has moved looks new too.
-            return max(
-                grown, key=lambda m: (str(m.get("time")), not as_in(m, self.stored_managers))
-            )
-        # The API server calls a client that names no manager after its program.
-        name = self._manager or "kubectl"
-        return next((each for each in updaters if each["manager"] == name), None)
-
     @property
     def is_apply(self) -> bool:
         """Whether the request shows which fields the user writes."""
@@ -126,12 +119,9 @@ class Authorship:
 
     @property
     def is_helm_patch(self) -> bool:
-        """Helm 3 is blind, but sends again all of its manifest that the stored object lacks."""
-        return _tool(self._manager) == "helm" and not (self.is_apply or self._is_handover)
-
-    @property
-    def is_patch_by_hand(self) -> bool:
-        return self._manager == "kubectl-patch"
+        """Helm 3 is blind, but sends again all of its manifest that the stored object lacks. Its
+        library takes the name of the program that it is in, such as Flux's helm-controller."""
+        return "helm" in self._manager and not (self.is_apply or self._is_handover)
 
     def wrote(self, entry: Entry) -> bool:
         """Whether the user now writes the entry's value themselves."""
@@ -144,34 +134,12 @@ class Authorship:
             claims(each, entry.path) for each in self.managers if is_applier(each)
         )
 
-    def others_own(self, entry: Entry) -> bool:
-        """Whether a manager besides this request's applier has a claim on what was rewritten."""
-        others = (each for each in self.managers if each is not self.applier)
-        places = entry.original[:-1], entry.path[:-1]
-        return any("." in claimed(each, at) for each in others for at in places)
-
-    def others_had(self, entry: Entry, action: str) -> set[str]:
-        """The claims that other tools had on a stored constraint, under its old key or its new."""
-        own = self.applier and as_in(self.applier, self.stored_managers)
-        sender = _tool(self._manager or get(self.updater, ("manager",)))
-        return {
-            name.removeprefix("f:")
-            for each in self.stored_managers
-            if each is not own and (self.applier or _tool(each["manager"]) != sender)
-            for key in (entry.was, entry.value)
-            for name in claimed(each, [*entry.path[:-2], {KEY: key, WHEN: action}])
-        }
-
-    def newly_applied(self, element: Address) -> set[str]:
-        """The fields of a list element that this server-side apply has, and its last had not."""
-        if not self.applier or claims(as_in(self.applier, self.stored_managers), element):
-            return set()
-        return {name.removeprefix("f:") for name in claimed(self.applier, element)}
-
-    def may_have_patched_away(self, entry: Entry) -> bool:
-        """A patch by Helm that only deletes leaves no entry of its own, and so looks like Helm's
-        last server-side apply. That still claims the original, as it does on a second pass."""
-        return _tool(self._manager) == "helm" and claims(self.applier or {}, entry.original)
+    def would_resend(self, entry: Entry) -> bool:
+        """Whether this request would have the replaced value, if its manifest still had it."""
+        released = self.applier and as_in(self.applier, self.stored_managers)
+        return self.is_helm_patch or any(
+            claims(each or {}, entry.owned) for each in (self.applier, released)
+        )
 
     def released(self, address: Address) -> bool:
         """Whether this request is a server-side apply that no longer has the field."""
@@ -179,8 +147,3 @@ class Authorship:
         return bool(
             now and claims(as_in(now, self.stored_managers), address) and not claims(now, address)
         )
-
-
-def _tool(manager: object) -> object:
-    """Helm's library is named after the program that it is in, as Flux's or Terraform's."""
-    return "helm" if "helm" in str(manager) else manager

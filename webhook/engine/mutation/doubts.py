@@ -2,6 +2,7 @@
 
 import msgspec
 
+from webhook.engine.mutation.authorship import Authorship
 from webhook.engine.mutation.ledger import Address, Entry, locate, value_at
 from webhook.objects.paths import Json, get
 
@@ -9,6 +10,13 @@ from webhook.objects.paths import Json, get
 def if_new(entry: Entry, old: Json | None) -> Entry:
     """For a record that came with the user's object, as from an export or a backup."""
     return entry if old and entry.holds_in(old) else _unsure(entry, entry.path)
+
+
+def if_not_resent(entry: Entry, sent: Json, authorship: Authorship) -> Entry:
+    """A manifest that no longer sends the replaced value has probably moved to Trimtab's. That
+    is not certain, since a request looks the same when it comes back from a later webhook."""
+    is_moved = entry.was is not None and value_at(sent, entry.original) != entry.was
+    return _unsure(entry, entry.path) if is_moved and authorship.would_resend(entry) else entry
 
 
 def if_edited(entry: Entry, new: Json, old: Json) -> Entry:

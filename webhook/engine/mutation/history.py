@@ -8,10 +8,11 @@ import msgspec
 
 from webhook.engine.evaluation import Evaluation
 from webhook.engine.findings import Finding
-from webhook.engine.mutation import doubts, ledger, ownership, reapply, revisions, spread
-from webhook.engine.mutation.authorship import Authorship
+from webhook.engine.mutation import doubts, ledger, ownership, reapply, revisions, spread_keys
+from webhook.engine.mutation.authorship import Authorship, last_applied
 from webhook.engine.mutation.draft import Draft
 from webhook.engine.mutation.ledger import Entry
+from webhook.engine.mutation.placement import Placement
 from webhook.engine.policy.policy import Policy
 from webhook.names import PATCHED, REVERTER, REVISIONS
 from webhook.objects.kinds import DEPLOYMENT, Workload, is_generated
@@ -26,9 +27,14 @@ _NAMING = ("name", ledger.WHEN)
 
 
 class History:
-    def __init__(self, evaluation: Evaluation, policies: dict[str, Policy]) -> None:
+    def __init__(
+        self, evaluation: Evaluation, policies: dict[str, Policy], placement: Placement
+    ) -> None:
         self._evaluation = evaluation
         self._policies = policies
+        self._placement = placement
+        # The stored workload, while the rules run for one of its Pods.
+        self._pods_workload: Json | None = None
         # Nobody applies a generated object again, so only a second pass over its creation asks.
         self._is_generated = is_generated(evaluation.review.kind, evaluation.metadata)
         self._is_on = evaluation.options.record and not (self._is_generated and evaluation.old)
@@ -42,6 +48,21 @@ class History:
 
     def patched_before(self, policy: Policy) -> bool:
         return any(entry.policy == policy.name for entry in self._earlier)
+
+    def read_for_pod(self, draft: Draft, workload: Json) -> None:
+        """Reads which values of a Pod are Trimtab's. The Pod itself gets no record."""
+        self._is_on, self._pods_workload = False, workload
+        manifest = last_applied(workload)
+        current = [entry for entry in ledger.read(workload) if not entry.holds_in(manifest)]
+        # During a rollout, Pods are still made from earlier templates.
+        past = {
+            (entry.place, repr(entry.value)): msgspec.structs.replace(entry, unsure=True)
+            for entries in revisions.read(workload).values()
+            for entry in entries
+            if not entry.holds_in(workload)
+        }
+        self._earlier = [e for e in [*current, *past.values()] if e.holds_in(draft.object)]
+        draft.entries = self._earlier.copy()
 
     def settle(self, draft: Draft) -> Draft:
         """Reads the ledger and, on an update, settles the request with what it lists."""
@@ -70,9 +91,24 @@ class History:
             draft.entries = [doubts.if_new(entry, old) for entry in draft.entries]
         if old is None:
             self._earlier = draft.entries.copy()
-        elif not (authorship.is_apply or self.is_rollback):
-            draft.entries = [doubts.if_edited(entry, draft.object, old) for entry in draft.entries]
+        elif not self.is_rollback:
+            self._mark_doubts(draft, old, authorship)
+            for workload in evaluation.workloads:
+                is_changing = get(draft.object, workload.template) != get(old, workload.template)
+                if is_changing and workload.mutable:
+                    reapply.withdraw_unsafe(draft, workload, self._placement)
         return draft
+
+    def _mark_doubts(self, draft: Draft, old: Json, authorship: Authorship) -> None:
+        sent = self._evaluation.object
+        for index, entry in enumerate(draft.entries):
+            if not authorship.is_apply:
+                entry = doubts.if_edited(entry, draft.object, old)
+            if entry.holds_in(old) and entry.holds_in(draft.object) and not entry.unsure:
+                entry = doubts.if_not_resent(entry, sent, authorship)
+                if entry.unsure and entry.is_spread_key and authorship.is_helm_patch:
+                    draft.findings.append(spread_keys.left_behind(entry))
+            draft.entries[index] = entry
 
     def _settle_template(
         self, draft: Draft, old: Json, workload: Workload, authorship: Authorship
@@ -82,7 +118,7 @@ class History:
         if self._revisions and authorship.may_roll_back and template != get(old, workload.template):
             revision = self._revisions.get(revisions.fingerprint(template))
         if revision is None:
-            spread.settle(draft, self._earlier, old, workload.pod_spec, authorship)
+            spread_keys.drop_stored_copies(draft, self._earlier, old, workload.pod_spec, authorship)
         # Opting out is how a user gets their own value back, where the template can change.
         kept = [
             entry
@@ -115,6 +151,7 @@ class History:
             for depth in range(len(path) + 1 if path else 0):
                 below[path[:depth]].append((path[depth:], entry))
         is_apply = evaluation.authorship is not None and evaluation.authorship.is_apply
+        stored, is_pod = self._pods_workload or old, self._pods_workload is not None
         unpatched = workload and get(ledger.undone(obj, entries), workload.pod_spec)
 
         @cache
@@ -124,10 +161,13 @@ class History:
                 "certain": [
                     field
                     for field, entry in own.items()
-                    if not entry.unsure and (is_apply or not (old and entry.holds_in(old)))
+                    if not (entry.unsure or is_pod)
+                    if is_apply or not (old and entry.holds_in(old))
                 ],
                 "unsure": [field for field, entry in own.items() if entry.unsure],
-                "item": old and ledger.value_at(old, ledger.address_of(obj, at)),
+                "was": {field: entry.was for field, entry in own.items() if entry.was is not None},
+                "item": stored and ledger.value_at(stored, ledger.address_of(obj, at)),
+                "onPod": is_pod,
                 "podSpec": unpatched,
             }
             return {"patched": list(own), "history": history}
@@ -140,6 +180,8 @@ class History:
         workloads = self._evaluation.workloads
         in_template = any(overlaps(change.path, each.template) for each in workloads)
         if not (self._is_on and (policy.has_upkeep or (in_template and not self._is_generated))):
+            return
+        if not self._may_annotate:
             return
         holder = before if change.after is None else draft.object
         address = ledger.address_of(holder, change.path)
@@ -178,7 +220,8 @@ class History:
         draft.put(ledger.PLACE, text or self._ended(draft, annotations))
         if past or recorded:
             fits = _size(REVISIONS, past) <= room
-            draft.put(revisions.PLACE, past if fits else _blank(annotations, REVISIONS))
+            blank = _blank(annotations, REVISIONS) if self._may_annotate else None
+            draft.put(revisions.PLACE, past if fits else blank)
         self._correct_owners(draft)
         return True
 
@@ -201,7 +244,14 @@ class History:
         if not (old and workload and review.kind == DEPLOYMENT and review.manager != REVERTER):
             return None
         stays = get(draft.object, workload.template) == get(old, workload.template)
-        return _blank(annotations | {PATCHED: get(old, ledger.PLACE)}, PATCHED) if stays else None
+        if not (stays and self._may_annotate):
+            return None
+        return _blank(annotations | {PATCHED: get(old, ledger.PLACE)}, PATCHED)
+
+    @property
+    def _may_annotate(self) -> bool:
+        """To Terraform or an operator, Trimtab's annotations are drift like any added field."""
+        return self._placement.writer.accepts_added_fields
 
     def _still_matters(self, entry: Entry, obj: Json) -> bool:
         """Version 0.1.0 had no revisions, and left a withdrawn value's entry for a rollback."""
@@ -225,6 +275,8 @@ class History:
         old, workload = self._evaluation.old, self._only_workload()
         if not (old and workload and workload.has_revisions):
             return None
+        if not (draft.entries or self._may_annotate):
+            return None
         past, template = self._revisions, get(old, workload.template)
         is_left = get(draft.object, workload.template) != template
         if is_left and self._evaluation.review.manager != REVERTER:
@@ -239,7 +291,7 @@ class History:
         # On a create nobody owns what was added, and decoding managedFields is not free.
         if old or authorship or any(each.was is not None for each in draft.entries):
             authorship = authorship or Authorship(evaluation.review)
-            ownership.correct(draft, evaluation.review, self._earlier, authorship, self.is_rollback)
+            ownership.correct(draft, old or {}, self._earlier, authorship)
 
 
 def _blank(annotations: Json, key: str) -> str | None:

@@ -31,7 +31,7 @@ _OPEN = {
 def needs_recreating(kind: str, stored: Json, finding: Finding) -> bool:
     """`kind` is a `kinds.kind_key`."""
     # A warning's way out may lie elsewhere, such as in labelling a node.
-    if finding.action == "warn":
+    if finding.on_pods or (finding.action == "warn" and not finding.changes):
         return False
     paths = [change.path for change in finding.changes] or [finding.path]
     return any(is_fixed(kind, stored, path) for path in paths)

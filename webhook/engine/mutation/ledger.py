@@ -7,6 +7,7 @@ It is a stored format: a JSON list of entries. Add keys to it, but never change 
 """
 
 from functools import lru_cache
+from itertools import takewhile
 from typing import Any, TypeAlias
 
 import msgspec
@@ -22,6 +23,9 @@ SPREAD = "topologySpreadConstraints"
 KEY, WHEN = "topologyKey", "whenUnsatisfiable"
 # A longer list gets an index, or finding each of its elements would take quadratic time.
 _LONG = 32
+# A tenant can write any record, so a longer summary is replaced by TOO_MANY_VALUES.
+_MAX_SUMMARY = 300
+TOO_MANY_VALUES = "*"
 
 # A path that survives reordering: a list element is named by its keys where it has any.
 Address: TypeAlias = list[str | int | dict[str, str]]
@@ -55,6 +59,13 @@ class Entry(msgspec.Struct, frozen=True, omit_defaults=True):
         return self.path
 
     @property
+    def owned(self) -> Address:
+        """What a manager claims for writing the original. A list without keys has one owner."""
+        if self.is_spread_key:
+            return self.original[:-1]
+        return list(takewhile(lambda step: type(step) is not int, self.path))
+
+    @property
     def place(self) -> bytes:
         """Its path, for a set."""
         return _encoder.encode(self.path)
@@ -85,6 +96,13 @@ def write(entries: list[Entry]) -> str | None:
     """Sorted, so that the same entries always give the same text."""
     encoded = sorted({_encoder.encode(entry) for entry in entries})
     return f"[{b','.join(encoded).decode()}]" if encoded else None
+
+
+def summary(obj: Json) -> str:
+    """The distinct pairs of policy and value in the record, as JSON that a cache can afford."""
+    pairs = {(entry.policy, str(entry.value)) for entry in read(obj)}
+    text = _encoder.encode(sorted(pairs)).decode(errors="replace")
+    return text if len(text) <= _MAX_SUMMARY else TOO_MANY_VALUES
 
 
 def address_of(obj: Json, path: Path) -> Address:

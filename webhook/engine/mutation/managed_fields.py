@@ -23,6 +23,30 @@ def managers_of(obj: Json) -> list[Json]:
     return []
 
 
+class _Name(msgspec.Struct):
+    manager: str
+    subresource: str = ""
+
+
+_decode_names = msgspec.json.Decoder(list[_Name]).decode
+
+
+def writing_managers(obj: Json) -> list[str]:
+    """The names of those who wrote the object itself, and not only its status or scale.
+
+    Most reviews ask this, so it does not decode the claims.
+    """
+    managers = get(obj, PLACE)
+    try:
+        if isinstance(managers, msgspec.Raw):
+            names = _decode_names(managers)
+        else:
+            names = msgspec.convert(managers or [], list[_Name])
+    except (msgspec.DecodeError, UnicodeError):
+        return []
+    return [each.manager for each in names if not each.subresource]
+
+
 def is_applier(manager: Json) -> bool:
     return manager.get("operation") == "Apply" and not manager.get("subresource")
 
@@ -43,6 +67,19 @@ def claimed(manager: Json, address: Address) -> Json:
 
 def claims(manager: Json, address: Address) -> bool:
     return get(manager, _keys(address)) is not None
+
+
+def omits(manager: Json, address: Address) -> bool:
+    """Whether its claims show that it did not send the field. A claim with no parts may cover a
+    whole value, and a list element may be claimed under other keys, so those show nothing."""
+    fields = manager.get("fieldsV1")
+    for step, key in zip(address, _keys(address)[1:], strict=True):
+        if type(fields) is not dict or not fields:
+            return False
+        if key not in fields:
+            return type(step) is str
+        fields = fields[key]
+    return False
 
 
 def claims_more(manager: Json, before: Json) -> bool:

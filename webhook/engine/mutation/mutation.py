@@ -1,7 +1,7 @@
 """Runs the mutations on one object, and keeps the promises that make patches safe."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from webhook.engine import running
 from webhook.engine.budget import RuleError, budgeted
@@ -11,18 +11,33 @@ from webhook.engine.findings import Finding, Mode, Unchecked
 from webhook.engine.mutation.draft import Draft
 from webhook.engine.mutation.history import History
 from webhook.engine.mutation.immutable import in_unchanged_template, is_fixed
+from webhook.engine.mutation.placement import Placement
 from webhook.engine.mutation.values import check_value
 from webhook.engine.plans import Stage
 from webhook.engine.policy.policy import Policy
 from webhook.engine.policy.rules import Rule
+from webhook.objects.kinds import Workload
 from webhook.objects.patch import Change, put
 from webhook.objects.paths import Path, ShapeError, Step, get, overlaps, show
 
 
+class Firing(NamedTuple):
+    """What one rule would change for the item at one path."""
+
+    policy: Policy
+    rule: Rule
+    mode: Mode
+    at: Path
+    changes: tuple[Change, ...]
+
+
 class Mutation:
-    def __init__(self, evaluation: Evaluation, policies: dict[str, Policy]) -> None:
+    def __init__(
+        self, evaluation: Evaluation, policies: dict[str, Policy], placement: Placement
+    ) -> None:
         self._evaluation = evaluation
-        self._history = History(evaluation, policies)
+        self._placement = placement
+        self._history = History(evaluation, policies, placement)
         self._draft = Draft(evaluation.object)
         # What the draft would be if every policy were enforced. None while that is the same.
         self.trial: Draft | None = None
@@ -44,11 +59,7 @@ class Mutation:
             for each in (evaluation.workloads if old is not None else ())
             if not each.mutable or get(settled.object, each.template) == get(old, each.template)
         }
-        for stage in stages:
-            mode = evaluation.enter(stage)
-            if mode is not None:
-                self._frozen = frozen.get(stage.workload) if frozen and stage.workload else None
-                self._stage(stage, mode)
+        self._run(stages, frozen)
         if not self._history.record(self._draft):
             for finding in self._draft.findings[len(settled.findings) :]:
                 reason = "the object's annotations leave no room to record a patch"
@@ -58,6 +69,13 @@ class Mutation:
                 self._history.give_up(settled)
             return settled
         return self._draft
+
+    def _run(self, stages: list[Stage], frozen: dict[Workload, Path]) -> None:
+        for stage in stages:
+            mode = self._evaluation.enter(stage)
+            if mode is not None:
+                self._frozen = frozen.get(stage.workload) if frozen and stage.workload else None
+                self._stage(stage, mode)
 
     def _stage(self, stage: Stage, mode: Mode) -> None:
         policy = stage.policy
@@ -119,14 +137,17 @@ class Mutation:
             # From the end, so that removing an element does not move those still to go.
             if rule.spec.remove:
                 fired.sort(key=lambda each: [(type(s) is str, s) for s in each[0]], reverse=True)
-            for path, output in budgeted(fired):
-                self._edit(after, policy, rule, mode, path, output)
+            edited = [
+                path
+                for path, output in budgeted(fired)
+                if self._edit(after, policy, rule, mode, path, output)
+            ]
             # Where its items lie below those fields, a rule cannot have added one.
             if not rule.on_pod_spec or ... in rule.pod_spec_keys or rule.pod_fields:
                 for workload in self._evaluation.workloads:
                     self._note_keys(get(after.object, workload.pod_spec))
-            if rule.feeds_itself:
-                self._check_settles(after, [path for path, _ in fired], policy, rule, mode)
+            if edited and rule.feeds_itself:
+                self._check_settles(after, edited, policy, rule, mode)
             return after
         except (RuleError, ShapeError) as error:
             self._evaluation.unchecked(policy, rule, mode, error)
@@ -150,20 +171,41 @@ class Mutation:
 
     def _edit(
         self, draft: Draft, policy: Policy, rule: Rule, mode: Mode, at: Path, output: list[Any]
-    ) -> None:
-        changes = []
+    ) -> bool:
+        """Makes the rule's changes to one item if they are safe here, and says whether it did."""
+        edited, changes = draft.object, []
         for path, value in self._edits(rule, at, output):
             if type(value) is not str:
                 check_value(path, value)
-            before = draft.object
-            if change := draft.put(path, value):
+            edited, change = put(edited, path, value)
+            if change:
                 changes.append(change)
-                self._history.note(draft, policy, change, before)
-        if changes:
-            message = rule.message(output) or "; ".join(map(_describe, changes))
-            path = changes[0].path if len(changes) == 1 else at
-            finding = Finding(policy.name, rule.name, "mutate", mode, path, message, (*changes,))
-            draft.findings.append(finding)
+        if not changes:
+            return False
+        firing = Firing(policy, rule, mode, at, tuple(changes))
+        is_made = self._is_made(firing, draft)
+        for change in changes if is_made else ():
+            before = draft.object
+            draft.put(change.path, change.after)
+            self._history.note(draft, policy, change, before)
+        message = rule.message(output) or "; ".join(map(_describe, changes))
+        path = changes[0].path if len(changes) == 1 else at
+        finding = Finding(policy.name, rule.name, "mutate", mode, path, message, firing.changes)
+        draft.findings += self._findings(finding, is_made)
+        return is_made
+
+    def _is_made(self, firing: Firing, draft: Draft) -> bool:
+        old, kind = self._evaluation.old, self._evaluation.review.kind
+        return (
+            firing.rule.spec.upkeep
+            or self._placement.destination(firing.changes, draft.object) == "object"
+            # The update would be refused without the stored value of a field that cannot change.
+            or (old is not None and all(is_fixed(kind, old, each.path) for each in firing.changes))
+        )
+
+    def _findings(self, finding: Finding, is_made: bool) -> list[Finding]:
+        """The engine replaces a warning from here if the patch turns out to reach the Pods."""
+        return [finding if is_made else self._placement.not_made(finding)]
 
     def _edits(self, rule: Rule, at: Path, output: list[Any]) -> Iterator[tuple[Path, Any]]:
         """Those that may be made for the item at a path, each with its place in the object."""

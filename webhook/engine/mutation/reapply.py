@@ -1,15 +1,19 @@
 """Puts the patches of earlier requests back into a manifest that is sent again.
 
-Sending it undoes them. Left so, that would restart pods, or be refused.
+Sending it undoes them. Left so, that would restart pods, or be refused. A template that changes
+anyway loses the earlier patches that would not be made in it today.
 """
 
 import msgspec
 
 from webhook.engine.cel.functions import as_text
 from webhook.engine.findings import Finding
+from webhook.engine.mutation.authorship import last_applied
 from webhook.engine.mutation.draft import Draft
 from webhook.engine.mutation.ledger import SPREAD, Entry, locate, undoing, value_at
+from webhook.engine.mutation.placement import Placement
 from webhook.objects.kinds import Workload
+from webhook.objects.patch import put
 from webhook.objects.paths import Json, ShapeError, get, show
 
 # The rule name on findings about earlier patches.
@@ -47,6 +51,29 @@ def restore(
         return draft
     unchanged = get(redone.object, workload.template) == get(old, workload.template)
     return redone if unchanged or not workload.mutable else draft
+
+
+def withdraw_unsafe(draft: Draft, workload: Workload, placement: Placement) -> None:
+    """Takes out of the template the patches that its writer would see as drift, and rewritten
+    merge keys. The rules then send them to the Pods, or say what to write."""
+    for entry in [each for each in draft.entries if each.is_below(workload.template)]:
+        if entry.unsure or not (edit := undoing(entry, draft.object)):
+            continue
+        try:
+            unpatched = put(draft.object, *edit)[0]
+            path = locate(draft.object, entry.path) or ()
+            change = put(unpatched, path, entry.value)[1]
+        except ShapeError:
+            continue
+        if not change or placement.destination([change], unpatched) == "object":
+            continue
+        if entry.holds_in(last_applied(draft.object)):
+            continue
+        if entry.is_spread_key and locate(draft.object, entry.original):
+            # An apply while Trimtab was away has put the original beside the copy.
+            edit = path[:-1], None
+        draft.entries.remove(entry)
+        draft.put(*edit)
 
 
 def _redo(draft: Draft, entry: Entry, old: Json, workload: Workload) -> None:

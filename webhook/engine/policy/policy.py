@@ -19,9 +19,11 @@ from webhook.engine.policy.params import checked_params
 from webhook.engine.policy.rules import Rule, blame, cel_source
 from webhook.engine.policy.schema import Occasion, PolicyError, did_you_mean, read_document
 from webhook.engine.policy.waivers import Waiver
+from webhook.objects import scheduling
 from webhook.objects.kinds import (
     CONFIG_MAP,
     GENERATED,
+    NODE,
     SECRET,
     WORKLOADS,
     Workload,
@@ -35,7 +37,7 @@ _REQUEST_FIELDS = {
     *("operation", "kind", "namespace", "name", "userInfo", "dryRun", "requestKind"),
     *("user", "manager", "isApply", "during"),
 }
-_LOOKUP = re.compile(r"(?:cluster|known)\.(?!serves|version|apiVersion|workloads?$)(\w+)")
+_LOOKUP = re.compile(r"(?:cluster|known)\.(?!serves|version|apiVersion|domains|workloads?$)(\w+)")
 # These give no value of an object, so they may ask about the Secrets among files.
 _NAMES_ONLY = ("keys", "names")
 # Where a lookup names a field, the position of that argument.
@@ -197,6 +199,8 @@ def _looked_up(reads: Reads) -> tuple[list[Pattern], list[Pattern]]:
         elif name == "podSpec":
             # A custom workload's empty pod spec counts as none.
             present.append((kind, TEMPLATE, "spec", "containers"))
+    if any(name.endswith(".domains") for name, _ in reads.calls):
+        whole += [(NODE, *field) for field in scheduling.NODE_FIELDS]
     if any(each[0] == WORKLOAD for each in (*whole, *present)) or any(
         name.endswith(".workloads") for name, _ in reads.calls
     ):

@@ -70,6 +70,7 @@ class Match(_PolicyPart, frozen=True):
     namespace_selector: Selector | None = None
     skip_generated: bool | None = None
     ephemeral_containers: bool | None = None
+    patch_kube_system: bool | None = None
 
 
 class ParamInfo(_PolicyPart, frozen=True):

@@ -1,0 +1,90 @@
+"""The match condition of the Pod webhook, which is sent only the Pods that could be changed."""
+
+import json
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from typing import Any
+
+import msgspec
+
+from webhook.controller.necessary import (
+    ALWAYS,
+    MAX_LENGTH,
+    NEVER,
+    Necessary,
+    all_of,
+    any_of,
+    table,
+)
+from webhook.engine.engine import Engine
+from webhook.engine.evaluation import SYSTEM_NAMESPACE
+from webhook.engine.facts.needs import PATCHED_VALUES
+from webhook.engine.facts.queries import Facts, Query
+from webhook.engine.mutation.ledger import TOO_MANY_VALUES
+from webhook.objects.kinds import MAKES_PODS_THROUGH, WORKLOADS
+from webhook.objects.paths import show
+
+_OUTSIDE_SYSTEM = f"request.namespace != '{SYSTEM_NAMESPACE}'"
+
+
+def pod_condition(engine: Engine, unexpected: Collection[tuple[str, str]]) -> str:
+    """`unexpected` is from `unexpected_patches`. NEVER if no rule can change a Pod."""
+    necessary = Necessary(table(), table().kinds["Pod"], fails_open=True)
+    controllers: dict[tuple[str, str], set[str]] = defaultdict(set)
+    for kind in sorted(WORKLOADS):
+        for target in engine.plan(kind, "CREATE").pod_targets:
+            policy = target.stage.policy
+            is_narrow = target.rule.spec.upkeep and (kind, policy.name) not in unexpected
+            fires = necessary.on_pod(target, _texts(policy.params) if is_narrow else None)
+            if fires != NEVER:
+                where = ALWAYS if target.stage.patches_kube_system else _OUTSIDE_SYSTEM
+                made_by = {kind, MAKES_PODS_THROUGH.get(kind, kind)}
+                controllers[where, fires] |= {each.partition(".")[0] for each in made_by}
+    # Rules for the same Pods share their tests of the namespace and the controller.
+    alike = defaultdict(list)
+    for (where, fires), kinds in controllers.items():
+        alike[all_of([where, _has_controller(kinds)])].append(fires)
+    condition = any_of(all_of([which, any_of(tests)]) for which, tests in alike.items())
+    return condition if len(condition) <= MAX_LENGTH else any_of(alike)
+
+
+def unexpected_patches(engine: Engine, facts: Facts) -> frozenset[tuple[str, str]]:
+    """The kinds and policies for which a template may hold a patched value that is not among the
+    policy's parameters, as after a change of the default request. Raises Unknown.
+
+    An upkeep rule is normally sent only the Pods that hold a parameter's value, as nothing else on
+    a Pod shows that a value is Trimtab's. For these it is sent every Pod that has the field.
+    """
+    found = set()
+    for kind in WORKLOADS:
+        targets = engine.plan(kind, "CREATE").pod_targets
+        for policy in {each.stage.policy for each in targets if each.rule.spec.upkeep}:
+            if kind not in engine.needs.watched or any(
+                _has_other_value(summary, policy.name, _texts(policy.params))
+                for summary in facts.answer(Query("values", kind, "", show((PATCHED_VALUES,))))
+            ):
+                found.add((kind, policy.name))
+    return frozenset(found)
+
+
+def _has_other_value(summary: str, policy: str, expected: list[str]) -> bool:
+    if summary == TOO_MANY_VALUES:
+        return True
+    pairs = msgspec.json.decode(summary)
+    return any(name == policy and value not in expected for name, value in pairs)
+
+
+def _texts(params: Any) -> list[str]:
+    def leaves(value: Any) -> Iterator[str]:
+        if isinstance(value, dict | list):
+            for each in value.values() if isinstance(value, dict) else value:
+                yield from leaves(each)
+        elif type(value) is str and value:
+            yield value
+
+    return sorted(set(leaves(params)))
+
+
+def _has_controller(kinds: set[str]) -> str:
+    is_one = f"o.?controller.orValue(false) && o.kind.lowerAscii() in {json.dumps(sorted(kinds))}"
+    return f"object.metadata.?ownerReferences.orValue([]).exists(o, {is_one})"

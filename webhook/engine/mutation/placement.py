@@ -1,0 +1,77 @@
+"""Decides where a patch is safe: in the object, on the Pods that are made from it, or nowhere."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Literal, TypeAlias
+
+import msgspec
+
+from webhook.engine.findings import Finding
+from webhook.engine.mutation import ledger
+from webhook.engine.mutation.authorship import is_left_to_default
+from webhook.engine.mutation.writers import BY_HAND, Writer, operator_of, writer_of
+from webhook.engine.review import Review
+from webhook.objects.kinds import BUILT_IN_GROUPS, POD, WORKLOADS
+from webhook.objects.merging import is_merge_key, replaced_whole
+from webhook.objects.patch import Change
+from webhook.objects.paths import Json, Path, get, show
+
+Destination: TypeAlias = Literal["object", "pods", "nowhere"]
+
+
+class Placement:
+    """With `in_place`, the object is a manifest. A change to that is safe whoever applies it."""
+
+    def __init__(self, review: Review, in_place: bool) -> None:
+        self._review, self._in_place = review, in_place
+        self._is_built_in = review.kind.partition(".")[2] in BUILT_IN_GROUPS
+
+    @cached_property
+    def writer(self) -> Writer:
+        return (operator_of(self._review) or BY_HAND) if self._in_place else writer_of(self._review)
+
+    def destination(self, changes: Sequence[Change], obj: Json) -> Destination:
+        """The changes are one rule's to one item, and stay together. `obj` is without them."""
+        writer = self.writer
+        if writer.accepts_replaced_values:
+            # A tool finds a list's element by its merge key. If Trimtab changed the key, the next
+            # apply would send the original beside the copy, and edits would hit the wrong one.
+            is_final = self._in_place or self._review.kind == POD
+            if is_final or not any(self._is_merge_key(each.path) for each in changes):
+                return "object"
+        elif not any(self._replaces_written_value(each, obj) for each in changes):
+            return "object" if writer.accepts_added_fields else "nowhere"
+        return "pods" if all(self.reaches_pods(each.path) for each in changes) else "nowhere"
+
+    def reaches_pods(self, path: Path) -> bool:
+        """Only the pod spec is patched on Pods. A Pod with other labels could lose its owner."""
+        workload = None if self._review.kind == POD else WORKLOADS.get(self._review.kind)
+        return workload is not None and path[: len(workload.pod_spec)] == workload.pod_spec != path
+
+    def not_made(self, finding: Finding) -> Finding:
+        """The warning that takes the place of a patch, and says what to write."""
+        kind = self._review.object.get("kind")
+        why = f"{self.writer.name} manages this {kind} and would see a patch as drift"
+        if self.writer is BY_HAND:
+            why = "the next apply would not recognise a list element whose key has changed"
+        edits = " and ".join(map(_instruction, finding.changes))
+        where = f"In {self.writer.name or 'the manifest'}"
+        message = f"not patched, as {why}. {where}, {edits}. (Held back: {finding.message})"
+        return msgspec.structs.replace(finding, action="warn", message=message)
+
+    def _is_merge_key(self, path: Path) -> bool:
+        return is_merge_key(path) and (self._is_built_in or self.reaches_pods(path))
+
+    def _replaces_written_value(self, change: Change, obj: Json) -> bool:
+        # A field that is added to a list or map which tools send whole changes that whole value.
+        whole = replaced_whole(change.path, self._is_built_in)
+        if get(obj, whole) is None:
+            return False
+        address = ledger.address_of(obj, change.path[: len(whole)])
+        return self._is_merge_key(change.path) or not is_left_to_default(self._review, address)
+
+
+def _instruction(change: Change) -> str:
+    if change.after is None:
+        return f"remove {show(change.path)}"
+    return f"set {show(change.path)} to {msgspec.json.encode(change.after).decode()}"

@@ -1,0 +1,60 @@
+"""Tells which program writes an object, and so which patches the object can take."""
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+from webhook.engine.mutation.managed_fields import writing_managers
+from webhook.engine.review import Review
+from webhook.objects.kinds import controller_of, is_generated
+
+
+class Writer(NamedTuple):
+    # The name is for messages, such as "Flux" or 'Cache "main"'.
+    name: str
+    # Whether the writer overlooks a field that it did not send.
+    accepts_added_fields: bool
+    # Whether the writer overlooks a change to a value that it did send.
+    accepts_replaced_values: bool
+
+
+# kubectl, Helm and unknown programs write an object only when a person asks them to.
+BY_HAND = Writer("", accepts_added_fields=True, accepts_replaced_values=True)
+
+# Each pattern matches the start of a field manager's name, whatever its case. The first match
+# counts. Terraform's Helm provider compares no stored object, and so is Helm.
+_BY_MANAGER = {
+    "terraform-provider-helm": BY_HAND,
+    "terraform|opentofu|tofu|hashicorp": Writer("Terraform", False, False),
+    "pulumi": Writer("Pulumi", False, False),
+    "argocd": Writer("Argo CD", True, False),
+    "kustomize-controller|helm-controller|flux-operator": Writer("Flux", True, False),
+}
+
+
+def writer_of(review: Review) -> Writer:
+    """The strictest of all who have written the object, and not only the one who writes it now:
+    Terraform compares its Deployment with the plan even after someone's `kubectl set image`."""
+    metadata = review.object.get("metadata") or {}
+    # Nobody compares a generated object with a manifest, or sends it again.
+    if is_generated(review.kind, metadata):
+        return BY_HAND
+    if operator := operator_of(review):
+        return operator
+    return min(
+        map(_known_writer, [review.manager, *writing_managers(review.object)]),
+        key=lambda writer: (writer.accepts_added_fields, writer.accepts_replaced_values),
+    )
+
+
+def operator_of(review: Review) -> Writer | None:
+    """An operator would see any patch as drift, and write its object again without end."""
+    metadata = review.object.get("metadata") or {}
+    owner = None if is_generated(review.kind, metadata) else controller_of(metadata)
+    return Writer(f'{owner.get("kind")} "{owner.get("name")}"', False, False) if owner else None
+
+
+@lru_cache(maxsize=256)
+def _known_writer(manager: str) -> Writer:
+    matches = (each for names, each in _BY_MANAGER.items() if re.match(names, manager.lower()))
+    return next(matches, BY_HAND)

@@ -1,0 +1,42 @@
+"""How kubectl and the API server merge a manifest into a stored object of a built-in kind."""
+
+from webhook.objects.paths import Pattern, Step
+
+# These lists are merged element by element, and an element is found by these fields. Every other
+# list is replaced whole.
+_MERGE_KEYS: dict[Step, tuple[str, ...]] = {
+    "claims": ("name",),
+    "containers": ("name",),
+    "env": ("name",),
+    "hostAliases": ("ip",),
+    "imagePullSecrets": ("name",),
+    "initContainers": ("name",),
+    "ports": ("containerPort", "port", "protocol"),
+    "resourceClaims": ("name",),
+    "schedulingGates": ("name",),
+    "topologySpreadConstraints": ("topologyKey", "whenUnsatisfiable"),
+    "volumeDevices": ("devicePath",),
+    "volumeMounts": ("mountPath",),
+    "volumes": ("name",),
+}
+# Server-side apply replaces these maps whole.
+_WHOLE_MAPS = {
+    *("nodeSelector", "selector", "labelSelector", "namespaceSelector", "podSelector"),
+    *("configMapKeyRef", "secretKeyRef", "fieldRef", "resourceFieldRef"),
+}
+
+
+def is_merge_key(path: Pattern) -> bool:
+    return len(path) > 2 and type(path[-2]) is not str and path[-1] in _MERGE_KEYS.get(path[-3], ())
+
+
+def replaced_whole(path: Pattern, is_built_in: bool) -> Pattern:
+    """The outermost list or map on the path that a manifest replaces whole, or else the path.
+
+    kubectl replaces every list of a custom kind, and so does the API server by default.
+    """
+    for depth, step in enumerate(path[:-1], 1):
+        is_list = type(path[depth]) is not str
+        if step in _WHOLE_MAPS or (is_list and not (is_built_in and step in _MERGE_KEYS)):
+            return path[:depth]
+    return path
