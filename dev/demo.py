@@ -18,7 +18,7 @@ from dev.binaries import KUBERNETES_VERSION, binary
 from dev.controlplane import ControlPlane
 from dev.metrics_api import CUSTOM, EXTERNAL, RESOURCE, MetricsApi
 from dev.nodes import add_node
-from dev.processes import free_port
+from dev.processes import free_port, wait_for
 from dev.trimtab import TRIMTAB, Server, isolated_environment
 from webhook.engine.mutation.ledger import Entry, locate, read
 from webhook.objects.paths import show
@@ -96,6 +96,16 @@ def _apply(plane: ControlPlane, example: Path) -> None:
         stored = plane.get("-f", str(example))
         for entry in read(stored):
             _show(_change(stored, entry), "green")
+        if "on each new Pod" in done.stderr:
+            _show_pod_keys(plane, stored["spec"]["selector"]["matchLabels"]["app"])
+
+
+def _show_pod_keys(plane: ControlPlane, app: str) -> None:
+    """The Pod is a real one, made by the Deployment's controllers."""
+    command = ("get", "pods", "-l", f"app={app}", "-o", "jsonpath={..topologyKey}")
+    keys = wait_for(lambda: plane.kubectl(*command).stdout, f"a Pod of {app}")
+    _show(f"$ kubectl {' '.join(command)}", "cyan")
+    _show(keys, "green")
 
 
 def _change(stored: Any, entry: Entry) -> str:
@@ -109,6 +119,7 @@ def demo() -> None:
         _show("$ trimtab audit", "cyan")
         _show(_trimtab(plane, "audit", status=1))
         with _installed(plane):
+            plane.start_controllers()
             for example in sorted(EXAMPLES.glob("*.yaml")):
                 _apply(plane, example)
     _heading("All stopped and removed. `make playground` leaves the same cluster running.")

@@ -112,7 +112,7 @@ spec:
   rules:
     - name: range-requests
       description: On a Pod that a later LimitRange or quota would refuse, replaces an added request by the range's own.
-      evidence: seen
+      evidence: source
       upkeep: true
       each: &containers
         - podSpec.containers[*]
@@ -127,7 +127,7 @@ spec:
 
     - name: withdraw-cpu
       description: Takes back an added CPU request once a limit, a LimitRange or a quota decides it.
-      evidence: seen
+      evidence: source
       upkeep: true
       each: *containers
       when: "'cpu' in withdrawn && !('cpu' in rangeRequests)"

@@ -82,6 +82,10 @@ spec:
         surge.endsWith('%') ? (int(surge.replace('%', '')) * mostReplicas[i] + 99) / 100 : int(surge)).sum()
     staysInNamespace: item.?namespaces.orValue([]).all(n, n == request.namespace) && !has(item.namespaceSelector)
     hasRoom: "!params.checkNodes || changesNothing || staysInNamespace && mostPods <= size(domains)"
+    # A volume can tie two pods to one zone, and then no count of zones helps.
+    mayBePinned: >-
+      params.checkNodes && !changesNothing && mostPods > 1
+      && (object.?spec.?volumeClaimTemplates.hasValue() || podSpec.?volumes.orValue([]).exists(v, has(v.persistentVolumeClaim)))
 
     # Only ever a warning: a node autoscaler may be about to add the first node with the key.
     onNoNode: key != '' && !cluster.hasLabel('Node', key)
@@ -91,7 +95,7 @@ spec:
   rules:
     - name: withdraw-hard-anti-affinity
       description: Gives required anti-affinity its old key back once the workload can outgrow the new key's domains.
-      evidence: seen
+      evidence: source
       upkeep: true
       match: {kinds: [Deployment, StatefulSet]}
       each: &hardAntiAffinity podSpec.affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution[*]
@@ -118,7 +122,7 @@ spec:
       description: Rewrites the key of required anti-affinity if every pod then has a domain, unless a key is forced.
       evidence: seen
       each: *hardAntiAffinity
-      when: params.hardAntiAffinityKey == '' && rewritable && hasRoom
+      when: params.hardAntiAffinityKey == '' && rewritable && hasRoom && !mayBePinned
       set:
         topologyKey: successor
       message: ${rewritten}
@@ -157,10 +161,10 @@ spec:
       description: Warns in place of a rewrite where required anti-affinity on the new key could leave a pod Pending.
       evidence: seen
       each: *hardAntiAffinity
-      when: params.hardAntiAffinityKey == '' && rewritable && !hasRoom
+      when: params.hardAntiAffinityKey == '' && rewritable && (!hasRoom || mayBePinned)
       warn: >-
         left the deprecated topologyKey "${key}" as it is. On "${successor}" each pod needs a value of its own: the nodes
-        that these can use have ${size(domains)}, and ${staysInNamespace
+        that these can use have ${size(domains)}, and ${hasRoom ? 'their volumes may tie two of them to the same one' : staysInNamespace
         ? 'there can be %d pods, with any HPA at its maximum and a rollout under way'.format([mostPods])
         : 'pods in other namespaces count too'}. Use the new key in a preferred term or a spread constraint.
 

@@ -10,7 +10,7 @@ url: ""
 failurePolicy: Ignore
 # Namespaces that are never sent to Trimtab. Its own never is.
 excludeNamespaces: []
-# Where pod-spec patches go: templates, pods or both.
+# Where pod-spec patches go: templates (where that is safe, and else their Pods), pods or both.
 podPatches: templates
 # Let Trimtab read every ConfigMap, to warn of a key or name that a workload has wrong.
 readConfigMaps: false

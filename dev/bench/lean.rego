@@ -4,8 +4,6 @@ package lean
 
 pod := input.request.object.spec.template.spec
 
-successors := {"failure-domain.beta.kubernetes.io/zone": "topology.kubernetes.io/zone"}
-
 answer(fields) := {
 	"apiVersion": "admission.k8s.io/v1",
 	"kind": "AdmissionReview",
@@ -23,12 +21,6 @@ operations contains {
 	not resources.requests.cpu
 	not resources.limits.cpu
 }
-
-operations contains {
-	"op": "replace",
-	"path": sprintf("/spec/template/spec/topologySpreadConstraints/%d/topologyKey", [i]),
-	"value": key,
-} if key := successors[pod.topologySpreadConstraints[i].topologyKey]
 
 validate := answer({"allowed": false, "status": {"code": 403, "message": "in another namespace"}}) if {
 	name := input.request.object.spec.metrics[_].object.describedObject.name

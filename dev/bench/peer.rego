@@ -29,7 +29,7 @@ mutate := answer({
 	"uid": request.uid,
 	"allowed": true,
 	"patchType": "JSONPatch",
-	"patch": base64.encode(json.marshal(array.concat([p.operation | some p in patches], [ledger]))),
+	"patch": base64.encode(json.marshal(array.concat([p.operation | some p in patches; not p.on_pods], [ledger]))),
 	"warnings": lines(patches),
 	"auditAnnotations": notes(patches),
 }) if count(patches) > 0
@@ -40,7 +40,7 @@ ledger := {"op": "add", "path": "/metadata/annotations/trimtab.dev~1patched", "v
 
 else := {"op": "add", "path": "/metadata/annotations", "value": {"trimtab.dev/patched": entries}}
 
-entries := json.marshal([p.entry | some p in patches])
+entries := json.marshal([p.entry | some p in patches; not p.on_pods])
 
 running contains ["containers", i] if pod.containers[i]
 
@@ -110,12 +110,10 @@ strands(key, successor) if {
 	not data.cluster.node_labels[successor]
 }
 
-address(term, successor) := [term.path[0], {"topologyKey": successor, "whenUnsatisfiable": term.when}] if {
-	term.when
-} else := term.path
-
 patches contains {
 	"policy": "topology-key",
+	# A spread constraint's key is rewritten on the Pods, so the apply only tells of it.
+	"on_pods": term.path[0] == "topologySpreadConstraints",
 	"operation": {
 		"op": "replace",
 		"path": sprintf("/spec/template/spec/%s/topologyKey", [concat("/", [sprintf("%v", [s]) | some s in term.path])]),
@@ -123,7 +121,7 @@ patches contains {
 	},
 	"entry": {
 		"policy": "topology-key",
-		"path": array.concat(array.concat(["spec", "template", "spec"], address(term, successor)), ["topologyKey"]),
+		"path": array.concat(array.concat(["spec", "template", "spec"], term.path), ["topologyKey"]),
 		"value": successor,
 		"was": term.key,
 	},
@@ -151,8 +149,14 @@ warnings contains {"policy": "topology-key", "text": sprintf("no node has %s", [
 	request.kind.kind == "Deployment"
 	enforced("topology-key")
 	some term in terms
-	not data.cluster.node_labels[term.key]
+	not data.cluster.node_labels[key_on_pods(term)]
 }
+
+key_on_pods(term) := rewrite[term.key] if {
+	term.when
+	not strands(term.key, rewrite[term.key])
+	not collides(term, rewrite[term.key])
+} else := term.key
 
 warnings contains {"policy": "topology-key", "text": sprintf("%s would be a duplicate", [term.key])} if {
 	request.kind.kind == "Deployment"

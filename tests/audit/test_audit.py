@@ -15,6 +15,7 @@ from tests.audit.running import audit, create, found, reader, run
 from tests.objects import (
     OLD_ZONE,
     ZONE,
+    affinity,
     container,
     deployment,
     hpa,
@@ -46,7 +47,7 @@ def problems(plane):
         *(deployment(name) for name in ("shop", "off", "later", "kube-system", "trimtab-system")),
         deployment("shop", "legacy", annotations={"trimtab.dev/skip": "default-cpu-requests"}),
         deployment("shop", "zonal", **spread_by(OLD_ZONE, "zonal")),
-        workload("Job", "shop", "once", **spread_by(OLD_ZONE, "once")),
+        workload("Job", "shop", "once", affinity=affinity(OLD_ZONE, required=False)),
         workload("Job", "shop", "racked", **spread_by("example.com/rack", "racked")),
         service("shop", "front", type="LoadBalancer"),
         service("queue", "broker"),

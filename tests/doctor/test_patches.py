@@ -1,5 +1,7 @@
 """Pods that a value of Trimtab's stops, and some that would be stopped without it too."""
 
+import json
+
 import pytest
 
 from dev.nodes import add_node
@@ -7,12 +9,20 @@ from dev.processes import wait_for
 from dev.trimtab import Server, register
 from tests.doctor.states import deployment_of, pending, placed, read, reasons, run_pods, store
 from tests.objects import OLD_ZONE, ZONE, affinity, container, deployment, make, spread
+from tests.revert.manifests import send
+
+# A Pod with this label is made as if Trimtab were down.
+UNSEEN = "unseen"
 
 
 @pytest.fixture(scope="module", autouse=True)
 def server(cluster):
     with Server(cluster.folder, f"--kubeconfig={cluster.kubeconfig}") as started:
         register(cluster, started.url, started.ca)
+        selector = {"matchExpressions": [{"key": UNSEEN, "operator": "DoesNotExist"}]}
+        patch = json.dumps([{"op": "add", "path": "/webhooks/0/objectSelector", "value": selector}])
+        hooks = "mutatingwebhookconfiguration/trimtab-local"
+        cluster.kubectl("patch", hooks, "--type=json", "-p", patch)
         yield started
 
 
@@ -25,8 +35,14 @@ def start(plane, obj, *obstacles):
     plane.kubectl("scale", "deploy/web", "-n", namespace, "--replicas=1")
 
 
+def unseen(obj):
+    template = obj["spec"]["template"]
+    template["metadata"] = {"labels": template["metadata"]["labels"] | {UNSEEN: ""}}
+    return obj
+
+
 def refused(plane, namespace, obstacle):
-    start(plane, deployment(namespace), obstacle)
+    start(plane, unseen(deployment(namespace)), obstacle)
     wait_for(lambda: "FailedCreate" in reasons(deployment_of(plane, namespace)), "the refusal")
 
 
@@ -101,6 +117,7 @@ def test_a_node_with_50m_to_spare(plane, doctor, namespace, own, rule):
 @pytest.mark.parametrize("has_old", [True, False])
 def test_a_rewritten_key_that_a_later_node_lacks(plane, doctor, namespace, placement, has_old):
     store(plane, deployment(namespace, nodeSelector={"pool": namespace}, **placement))
+    pending(plane, namespace)
     add_node(plane, namespace, {"pool": namespace} | ({OLD_ZONE: "a"} if has_old else {}))
     pods = f"/api/v1/namespaces/{namespace}/pods"
     wait_for(lambda: "didn't match pod " in str(read(plane, pods)), "the scheduler to try the node")
@@ -111,3 +128,46 @@ def test_a_rewritten_key_that_a_later_node_lacks(plane, doctor, namespace, place
     else:
         outcome.blames("unschedulable")
     plane.request("DELETE", f"/api/v1/nodes/{namespace}")
+
+
+def test_a_limit_range_that_comes_after_the_first_pod(plane, doctor, namespace):
+    store(plane, deployment(namespace, nodeSelector={"pool": "none"}))
+    pending(plane, namespace)
+    store(plane, limit_range(namespace, max={"cpu": "50m"}))
+    said = doctor.run("deploy/web", "-n", namespace).stdout
+    assert "LimitRange r would refuse a new pod for the request that Trimtab added" in said
+    assert "no value of Trimtab's" not in said
+
+
+def test_the_newest_refusal_counts_and_not_the_first(plane, doctor, namespace):
+    refused(plane, namespace, quota(namespace, {"pods": "0"}))
+    store(plane, limit_range(namespace, max={"cpu": "50m"}))
+    plane.kubectl("delete", "resourcequota", "q", "-n", namespace)
+
+    def is_blamed():
+        return doctor("deploy/web", "-n", namespace).cause["rule"] == "patch-refused"
+
+    wait_for(is_blamed, "the controller's next attempt")
+
+
+@pytest.mark.parametrize(
+    ("way", "placement"),
+    [
+        ("client-side", {"topologySpreadConstraints": [spread(OLD_ZONE)]}),
+        ("flux", {"affinity": affinity(OLD_ZONE, "podAffinity")}),
+    ],
+)
+def test_a_key_that_is_rewritten_on_the_pods(plane, doctor, namespace, way, placement):
+    send(plane, way, deployment(namespace, **placement))
+    run_pods(plane, namespace)
+    outcome = doctor("deploy/web", "-n", namespace).is_well()
+    (note,) = outcome.findings
+    assert "on each new Pod" in note["message"]
+
+
+def test_a_pod_that_was_made_without_that_patch(plane, doctor, namespace):
+    store(plane, unseen(deployment(namespace, topologySpreadConstraints=[spread(OLD_ZONE)])))
+    pending(plane, namespace)
+    outcome = doctor("deploy/web", "-n", namespace)
+    doctor.repair(outcome.blames("spread-on-no-node", "if Trimtab is running, delete the pods"))
+    placed(plane, namespace)

@@ -29,7 +29,8 @@ def written_by(manager, kind="Deployment", **claim):
     placed = {"tolerations": [{"key": "a"}], "nodeSelector": {"a": "b"}, "schedulerName": "own"}
     obj = workload(kind, containers=[mounted], **placed)
     obj["metadata"]["managedFields"] = [{"manager": manager, "operation": "Update", **claim}]
-    return obj
+    # The copy has a selector of its own, where the original shares the labels of its template.
+    return json.loads(json.dumps(obj))
 
 
 def destination(rules, obj, **options):

@@ -133,10 +133,10 @@ def test_large_objects_are_listed_in_small_pages_and_found_whole(plane, server):
     for number in range(count):
         obj = large_deployment(f"large-{number}", "large")
         assert plane.request("POST", "/apis/apps/v1/namespaces/large/deployments", obj)[0] == 201
-    last_image = "d.spec.template.spec.containers[2999].image"
-    found = f"cluster.list('Deployment', 'large').map(d, {last_image})"
+    last_policy = "d.spec.template.spec.containers[2999].terminationMessagePolicy"
+    found = f"cluster.list('Deployment', 'large').map(d, {last_policy})"
     rule = {"warn": f"${{size({found})}} found"}
-    # No other policy reads the image, so the kind is listed anew.
+    # No other policy reads that field, so the kind is listed anew.
     plane.apply(policy("counts", ["Service"], rule, lookups=[{"kind": "Deployment"}]))
     wait_for(lambda: f"{count} found" in str(ask(server, "validate", service())), "all")
     asked = [each["requestURI"] for each in plane.audit_events("trimtab-system:trimtab")]

@@ -12,6 +12,7 @@ from tests.node.cluster import ON_A_NODE, install, joined
 from tests.objects import (
     OLD_ZONE,
     ZONE,
+    affinity,
     deployment,
     hpa,
     make,
@@ -19,7 +20,6 @@ from tests.objects import (
     pod_spec_of,
     policy,
     service,
-    spread,
     workload,
 )
 
@@ -77,12 +77,12 @@ def test_an_hpa_on_another_namespaces_service_is_denied(cluster):
 def test_an_immutable_workload_that_was_rewritten_can_be_applied_again(cluster, kind):
     namespace = new_namespace(cluster)
     # On a real node too, it is never started.
-    unplaced = {"schedulerName": "none", "topologySpreadConstraints": [spread(OLD_ZONE)]}
+    unplaced = {"schedulerName": "none", "affinity": affinity(OLD_ZONE, required=False)}
     obj = workload(kind, namespace, **unplaced)
     cluster.apply(obj)
     cluster.apply(obj)
     stored = pod_spec_of(cluster.get(kind, "web", "-n", namespace))
-    assert [each["topologyKey"] for each in stored["topologySpreadConstraints"]] == [ZONE]
+    assert stored["affinity"] == affinity(ZONE, required=False)
 
 
 def test_a_policy_takes_effect_when_created_edited_and_deleted(cluster):

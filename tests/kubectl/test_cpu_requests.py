@@ -97,7 +97,8 @@ def test_an_operator_sees_no_drift(user, namespace):
     manifest["metadata"]["ownerReferences"] = [owner | {"controller": True}]
     stored = user.send(manifest)
     assert (stored.requests, stored.spread_keys) == ({}, [OLD_ZONE])
-    assert stored.warnings.count('Cache "main" owns this Deployment') == 2
+    assert 'not patched, as Cache "main" manages this Deployment' in stored.warnings
+    assert "topology-key: on each new Pod" in stored.warnings
 
 
 def test_the_record_makes_way_for_the_users_own_annotations(plane, server, namespace):

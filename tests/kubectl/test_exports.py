@@ -3,12 +3,12 @@
 import pytest
 
 from tests.kubectl.user import User, set_mode
-from tests.objects import OLD_ZONE, ZONE, deployment, pod_spec_of, spread
+from tests.objects import OLD_ZONE, ZONE, affinity, deployment, pod_spec_of
 from webhook.names import PATCHED
 
 
 def written(namespace):
-    return deployment(namespace, topologySpreadConstraints=[spread(OLD_ZONE)])
+    return deployment(namespace, affinity=affinity(OLD_ZONE))
 
 
 @pytest.fixture
@@ -22,7 +22,7 @@ def test_it_takes_effect_on_an_unpatched_copy(user, plane, namespace, exported):
     set_mode(plane, namespace, "disabled")
     user.send(written(namespace))
     stored = user.send(exported)
-    assert (stored.requests, stored.spread_keys) == ({"cpu": "100m"}, [ZONE])
+    assert (stored.requests, stored.pod_spec["affinity"]) == ({"cpu": "100m"}, affinity(ZONE))
 
 
 def test_its_request_stays_beside_a_higher_limit(user, exported):

@@ -26,7 +26,19 @@ def test_a_key_on_no_node_leaves_pods_pending(plane, trial):
 @pytest.mark.proves("topology-key/rewrite-hard-anti-affinity", "topology-key/ignored-on-no-node")
 def test_anti_affinity_on_such_a_key_keeps_no_pods_apart(plane, trial):
     trial.node("only", {ZONE: "east"})
-    broken = [trial.broken(replicated(2, affinity=affinity(key))) for key in (OLD_ZONE, "rack")]
-    working = trial.working(replicated(2, affinity=affinity(ZONE)))
+    # The key is rewritten only where every pod has a zone, and these two come later.
+    broken = [trial.broken(replicated(0, affinity=affinity(key))) for key in (OLD_ZONE, "rack")]
+    working = trial.working(replicated(0, affinity=affinity(ZONE)))
+    for namespace in (*broken, working):
+        plane.kubectl("scale", "deployment/web", "-n", namespace, "--replicas=2")
     assert [placed(plane, each, 2) for each in broken] == [["only", "only"]] * 2
     assert placed(plane, working, 2) == ["", "only"]
+
+
+@pytest.mark.proves("topology-key/too-few-domains")
+def test_on_the_new_key_each_pod_needs_a_zone(plane, trial):
+    trial.node("only", {ZONE: "east"})
+    left = trial.broken(replicated(2, affinity=affinity(OLD_ZONE)))
+    as_if_rewritten = trial.working(replicated(2, affinity=affinity(ZONE)))
+    assert placed(plane, left, 2) == ["only", "only"]
+    assert placed(plane, as_if_rewritten, 2) == ["", "only"]

@@ -463,6 +463,13 @@ spec:
       set: {podSpec.tolerations: [{key: gpu, operator: Exists}]}
       facts: *withTaint
       expect: *rewritten
+    - name: volumes may tie two pods to one zone
+      set: {kind: StatefulSet, spec.volumeClaimTemplates: [{metadata: {name: data}}]}
+      expect: &pinned
+        findings: [{rule: too-few-domains, message: their volumes}, *ignored]
+    - name: as a claim ties a Deployment's old pod and its new one
+      set: {spec.replicas: 1, podSpec.volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]}
+      expect: *pinned
     - name: pods in other namespaces cannot be counted
       set:
         podSpec.affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution[0].namespaceSelector: {}

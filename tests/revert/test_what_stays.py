@@ -11,20 +11,20 @@ from tests.install.harness import command, trimtab
 from tests.objects import (
     OLD_ZONE,
     ZONE,
+    affinity,
     container,
     deployment,
     make,
     pod_spec_of,
     policy,
     service,
-    spread,
     workload,
 )
 from tests.revert.manifests import send, web
 from webhook.cli import uninstall
 from webhook.names import PATCHED, REVISIONS, SKIP_ANNOTATION
 
-OLD = {"topologySpreadConstraints": [spread(OLD_ZONE)]}
+OLD = {"affinity": affinity(OLD_ZONE, required=False)}
 
 
 @pytest.fixture(scope="module")

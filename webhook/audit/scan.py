@@ -18,7 +18,7 @@ from webhook.engine.engine import Engine
 from webhook.engine.evaluation import namespace_query
 from webhook.engine.facts.queries import Unknown
 from webhook.engine.findings import Result
-from webhook.engine.mutation.writers import BY_HAND, writer_of
+from webhook.engine.mutation.writers import without_needless_managers
 from webhook.engine.plans import Stage
 from webhook.engine.review import Review
 from webhook.manifests.policy_files import built_in_logic
@@ -26,7 +26,6 @@ from webhook.names import MODE_LABEL
 from webhook.objects.kinds import POD, REPLICA_SET, SECRET, is_generated
 from webhook.objects.limits import MAX_DEPTH
 from webhook.objects.nesting import measure
-from webhook.objects.patch import without_managed_fields
 from webhook.objects.paths import Json, get
 
 # Past this many lists of one kind, one list of it all is cheaper.
@@ -125,9 +124,7 @@ class Audit:
                     continue
                 # The facts may hold this very object, so it is not changed.
                 sent = {key: value for key, value in obj.items() if key != "status"}
-                # The field managers are half of an object, and matter only if one is a program.
-                is_by_hand = writer_of(Review(kind, namespace, name, sent)) is BY_HAND
-                text = msgspec.json.encode(without_managed_fields(sent) if is_by_hand else sent)
+                text = msgspec.json.encode(without_needless_managers(sent))
                 if too_much := measure(text, MAX_DEPTH):
                     what = self._facts.describe(Listing(kind, namespace, name))
                     self._gaps.append(Gap(what, too_much, True))

@@ -52,7 +52,7 @@ _log = logging.getLogger(__name__)
     type=click.Choice(["templates", "pods", "both"]),
     default="templates",
     show_default=True,
-    help="Patch pod specs in workloads' templates, in every new Pod, or in both.",
+    help="Patch pod specs in templates where that is safe, in every new Pod, or in both.",
 )
 @click.option(
     "--namespace",

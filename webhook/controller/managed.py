@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -13,7 +12,6 @@ from webhook.controller.pod_condition import unexpected_patches
 from webhook.controller.registration import Registration
 from webhook.controller.rules import Interception, webhook_rules
 from webhook.engine.engine import Engine
-from webhook.engine.facts.queries import Unknown
 from webhook.engine.plans import Options
 
 # The stored patches are read this often. Tenants write them, and so must not be able to have the
@@ -78,13 +76,12 @@ class Managed:
     def _follow_stored_patches(self) -> None:
         # Replicas go by the same clock, so that they change the registration together.
         period = time.time() // _PATCHES_SECONDS
-        if self._engine and period != self._patches_read_in:
-            with suppress(Unknown):
-                unexpected = unexpected_patches(self._engine, self._cache)
-                self._patches_read_in = period
-                if unexpected != self._unexpected:
-                    self._unexpected = unexpected
-                    self._plan()
+        if self._engine and self._cache.warm and period != self._patches_read_in:
+            unexpected = unexpected_patches(self._engine, self._cache)
+            self._patches_read_in = period
+            if unexpected != self._unexpected:
+                self._unexpected = unexpected
+                self._plan()
 
     def _is_registered(self) -> bool:
         return self._rules is not None and self._registration.registered is self._rules

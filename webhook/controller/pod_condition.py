@@ -19,7 +19,7 @@ from webhook.controller.necessary import (
 from webhook.engine.engine import Engine
 from webhook.engine.evaluation import SYSTEM_NAMESPACE
 from webhook.engine.facts.needs import PATCHED_VALUES
-from webhook.engine.facts.queries import Facts, Query
+from webhook.engine.facts.queries import Facts, Query, Unknown
 from webhook.engine.mutation.ledger import TOO_MANY_VALUES
 from webhook.objects.kinds import MAKES_PODS_THROUGH, WORKLOADS
 from webhook.objects.paths import show
@@ -50,7 +50,7 @@ def pod_condition(engine: Engine, unexpected: Collection[tuple[str, str]]) -> st
 
 def unexpected_patches(engine: Engine, facts: Facts) -> frozenset[tuple[str, str]]:
     """The kinds and policies for which a template may hold a patched value that is not among the
-    policy's parameters, as after a change of the default request. Raises Unknown.
+    policy's parameters, as after a change of the default request.
 
     An upkeep rule is normally sent only the Pods that hold a parameter's value, as nothing else on
     a Pod shows that a value is Trimtab's. For these it is sent every Pod that has the field.
@@ -59,10 +59,13 @@ def unexpected_patches(engine: Engine, facts: Facts) -> frozenset[tuple[str, str
     for kind in WORKLOADS:
         targets = engine.plan(kind, "CREATE").pod_targets
         for policy in {each.stage.policy for each in targets if each.rule.spec.upkeep}:
-            if kind not in engine.needs.watched or any(
-                _has_other_value(summary, policy.name, _texts(policy.params))
-                for summary in facts.answer(Query("values", kind, "", show((PATCHED_VALUES,))))
-            ):
+            try:
+                summaries = facts.answer(Query("values", kind, "", show((PATCHED_VALUES,))))
+            except Unknown as unknown:
+                # A kind that is not in the cache may hold any value.
+                summaries = [] if unknown.absent else [TOO_MANY_VALUES]
+            expected = _texts(policy.params)
+            if any(_has_other_value(each, policy.name, expected) for each in summaries):
                 found.add((kind, policy.name))
     return frozenset(found)
 

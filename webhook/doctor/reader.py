@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 from webhook.cluster.api import Api, ApiError
 from webhook.cluster.discovery import Discovery, Resource
 from webhook.doctor.model import NotChecked
+from webhook.engine.mutation.writers import without_needless_managers
 from webhook.names import AUDITOR
-from webhook.objects.patch import without_managed_fields
 from webhook.objects.paths import Json, get
 from webhook.objects.text import printable
 
@@ -101,7 +101,7 @@ class Reader:
     async def find(self, resource: Resource, namespace: str, name: str) -> Json | None:
         """None if there is no such object."""
         try:
-            return without_managed_fields(await self.get(resource.path(namespace, name)))
+            return without_needless_managers(await self.get(resource.path(namespace, name)))
         except NotChecked as error:
             if error.status == 404:
                 return None
@@ -122,7 +122,7 @@ class Reader:
             pages = self.api.pages(resource.path(namespace), params)
             first = True
             while page := await self.call(anext(pages, None)):
-                kept += map(without_managed_fields, filter(keep, (o | kind for o in page.items)))
+                kept += map(without_needless_managers, filter(keep, (o | kind for o in page.items)))
                 # The deadline is for a cluster that is silent, not for one that is large.
                 if not first:
                     self._deadline += max(0, TOTAL_SECONDS - self.seconds_left)

@@ -909,7 +909,7 @@ items:
     - name: range-requests
       description: On a Pod that a later LimitRange or quota would refuse, replaces an added request by
         the range's own.
-      evidence: seen
+      evidence: source
       upkeep: true
       each:
       - podSpec.containers[*]
@@ -924,7 +924,7 @@ items:
         had added could get the Pod refused. Write the request that you want in the manifest.
     - name: withdraw-cpu
       description: Takes back an added CPU request once a limit, a LimitRange or a quota decides it.
-      evidence: seen
+      evidence: source
       upkeep: true
       each:
       - podSpec.containers[*]
@@ -4774,6 +4774,8 @@ items:
           surge.endsWith('%') ? (int(surge.replace('%', '')) * mostReplicas[i] + 99) / 100 : int(surge)).sum()
       staysInNamespace: item.?namespaces.orValue([]).all(n, n == request.namespace) && !has(item.namespaceSelector)
       hasRoom: '!params.checkNodes || changesNothing || staysInNamespace && mostPods <= size(domains)'
+      mayBePinned: params.checkNodes && !changesNothing && mostPods > 1 && (object.?spec.?volumeClaimTemplates.hasValue()
+        || podSpec.?volumes.orValue([]).exists(v, has(v.persistentVolumeClaim)))
       onNoNode: key != '' && !cluster.hasLabel('Node', key)
       rewritten: '''rewrote topologyKey "%s" to "%s", the label that replaces it. Use that key in the
         manifest.'' .format([key, successor])'
@@ -4781,7 +4783,7 @@ items:
     - name: withdraw-hard-anti-affinity
       description: Gives required anti-affinity its old key back once the workload can outgrow the new
         key's domains.
-      evidence: seen
+      evidence: source
       upkeep: true
       match:
         kinds:
@@ -4808,7 +4810,7 @@ items:
         key is forced.
       evidence: seen
       each: podSpec.affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution[*]
-      when: params.hardAntiAffinityKey == '' && rewritable && hasRoom
+      when: params.hardAntiAffinityKey == '' && rewritable && hasRoom && !mayBePinned
       set:
         topologyKey: successor
       message: ${rewritten}
@@ -4849,11 +4851,12 @@ items:
         a pod Pending.
       evidence: seen
       each: podSpec.affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution[*]
-      when: params.hardAntiAffinityKey == '' && rewritable && !hasRoom
+      when: params.hardAntiAffinityKey == '' && rewritable && (!hasRoom || mayBePinned)
       warn: 'left the deprecated topologyKey "${key}" as it is. On "${successor}" each pod needs a value
-        of its own: the nodes that these can use have ${size(domains)}, and ${staysInNamespace ? ''there
-        can be %d pods, with any HPA at its maximum and a rollout under way''.format([mostPods]) : ''pods
-        in other namespaces count too''}. Use the new key in a preferred term or a spread constraint.'
+        of its own: the nodes that these can use have ${size(domains)}, and ${hasRoom ? ''their volumes
+        may tie two of them to the same one'' : staysInNamespace ? ''there can be %d pods, with any HPA
+        at its maximum and a rollout under way''.format([mostPods]) : ''pods in other namespaces count
+        too''}. Use the new key in a preferred term or a spread constraint.'
     - name: duplicate-spread
       description: Warns where rewriting would give two spread constraints the same key and action.
       evidence: source

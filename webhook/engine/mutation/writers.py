@@ -7,6 +7,8 @@ from typing import NamedTuple
 from webhook.engine.mutation.managed_fields import writing_managers
 from webhook.engine.review import Review
 from webhook.objects.kinds import controller_of, is_generated
+from webhook.objects.patch import without_managed_fields
+from webhook.objects.paths import Json
 
 
 class Writer(NamedTuple):
@@ -52,6 +54,12 @@ def operator_of(review: Review) -> Writer | None:
     metadata = review.object.get("metadata") or {}
     owner = None if is_generated(review.kind, metadata) else controller_of(metadata)
     return Writer(f'{owner.get("kind")} "{owner.get("name")}"', False, False) if owner else None
+
+
+def without_needless_managers(obj: Json) -> Json:
+    """managedFields are half of an object, and placing a patch needs them only for a program's."""
+    is_by_hand = all(_known_writer(name) is BY_HAND for name in writing_managers(obj))
+    return without_managed_fields(obj) if is_by_hand else obj
 
 
 @lru_cache(maxsize=256)
