@@ -95,7 +95,9 @@ spec:
       ['cpu', 'memory'].filter(n, 'resources.requests.' + n in patched
         && (n in limits || podLevel.exists(p, n in p) || ranges.exists(r, n in r) || outsideQuota || isPlaceholder))
     # The user may have asked for the same amount too, which only an apply shows. In doubt, and so on
-    # a Pod, a request goes only if it could get the write or the Pod refused.
+    # a Pod, a request goes only if it could get the write or the Pod refused: beside pod-level
+    # resources, above a limit, in a scoped quota, above the default request that a quota has room for,
+    # or outside a LimitRange's ratio, pod bounds, minimum or default limit.
     withdrawn: >-
       overruled.filter(n, 'resources.requests.' + n in history.certain
         || isPlaceholder || podLevel.exists(p, n in p)
@@ -107,7 +109,7 @@ spec:
           || b.?type.orValue('') == 'Pod' && (b.?min[?n].hasValue() || b.?max[?n].hasValue())
           || quantity(b.?min[?n].orValue(0)) > quantity(requests[n])
           || !(n in limits) && quantity(b.?default[?n].or(b.?max[?n]).orValue(requests[n])) < quantity(requests[n])))
-    decider: "isPlaceholder ? 'the sidecar injector' : 'a limit, pod-level resources, a LimitRange or a quota'"
+    whatDecides: "isPlaceholder ? 'the sidecar injector' : 'a limit, pod-level resources, a LimitRange or a quota'"
     doubtful: overruled.filter(n, !(n in limits) || quantity(limits[n]) != quantity(requests[n]))
   rules:
     - name: range-requests
@@ -134,7 +136,7 @@ spec:
       remove: resources.requests.cpu
       message: >-
         withdrew the CPU request of ${requests.cpu} that Trimtab had added to container "${item.name}":
-        ${decider} decides it now.
+        ${whatDecides} decides it now.
 
     - name: withdraw-memory
       description: The same for an added memory request.
@@ -145,7 +147,7 @@ spec:
       remove: resources.requests.memory
       message: >-
         withdrew the memory request of ${requests.memory} that Trimtab had added to container "${item.name}":
-        ${decider} decides it now.
+        ${whatDecides} decides it now.
 
     - name: whose-request
       description: Warns where an added request would be withdrawn, if it were known not to be the user's too.

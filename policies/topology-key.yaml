@@ -60,31 +60,35 @@ spec:
     oldKey: history.?was.?topologyKey.orValue(key)
     newKey: params.rewrite[?oldKey].orValue(oldKey)
     domains: known.domains(podSpec, newKey)
-    changesNothing: >-
+    # Where the nodes already have the old key, the term binds today, and the new key binds no more.
+    keepsEveryDomain: >-
       !known.hasLabelWithout('Node', newKey, oldKey) && size(domains) >= size(known.domains(podSpec, oldKey))
     # The workloads whose pods must stay apart. A generated Pod is counted with its workload.
-    rivals: >-
+    counted: >-
       (object.kind == 'Pod' && has(object.metadata.ownerReferences) ? [] : [object])
       + known.workloads(request.namespace, item.?labelSelector.orValue(null))
         .filter(w, w.kind != object.kind || w.metadata.name != request.name)
     mostReplicas: >-
-      rivals.map(w, (
+      counted.map(w, (
         [w.kind == 'DaemonSet' ? domains.map(d, domains[d]).sum()
           : w.?spec.?replicas.or(w.?spec.?parallelism).or(w.?spec.?jobTemplate.?spec.?parallelism).orValue(1)]
         + known.where('HorizontalPodAutoscaler', request.namespace, 'spec.scaleTargetRef.name', w.metadata.?name.orValue(''))
           .map(h, h.spec.scaleTargetRef.kind.lowerAscii() == w.kind.lowerAscii(), h.spec.maxReplicas)).max())
     surges: >-
-      rivals.map(w, string(w.?spec.?strategy.or(w.?spec.?updateStrategy).?rollingUpdate.?maxSurge
+      counted.map(w, string(w.?spec.?strategy.or(w.?spec.?updateStrategy).?rollingUpdate.?maxSurge
         .orValue(w.kind == 'Deployment' && w.spec.?strategy.?type.orValue('') != 'Recreate' ? '25%' : '0')))
     # A percentage is rounded up.
     mostPods: >-
       mostReplicas.sum() + surges.transformList(i, surge,
         surge.endsWith('%') ? (int(surge.replace('%', '')) * mostReplicas[i] + 99) / 100 : int(surge)).sum()
-    staysInNamespace: item.?namespaces.orValue([]).all(n, n == request.namespace) && !has(item.namespaceSelector)
-    hasRoom: "!params.checkNodes || changesNothing || staysInNamespace && mostPods <= size(domains)"
+    # Trimtab sees neither the other Pods that no controller made, nor the pods of other namespaces.
+    isCountable: >-
+      (object.kind != 'Pod' || has(object.metadata.ownerReferences))
+      && item.?namespaces.orValue([]).all(n, n == request.namespace) && !has(item.namespaceSelector)
+    hasRoom: "!params.checkNodes || keepsEveryDomain || isCountable && mostPods <= size(domains)"
     # A volume can tie two pods to one zone, and then no count of zones helps.
     mayBePinned: >-
-      params.checkNodes && !changesNothing && mostPods > 1
+      params.checkNodes && !keepsEveryDomain && mostPods > 1
       && (object.?spec.?volumeClaimTemplates.hasValue() || podSpec.?volumes.orValue([]).exists(v, has(v.persistentVolumeClaim)))
 
     # Only ever a warning: a node autoscaler may be about to add the first node with the key.
@@ -105,7 +109,7 @@ spec:
         topologyKey: oldKey
       message: >-
         changed topologyKey "${key}" back to "${oldKey}", as you wrote it: there can now be ${mostPods} pods, and
-        their nodes have only ${size(domains)} values of the new key.
+        they can use only ${size(domains)} domains of the new key.
 
     - name: force-hard-anti-affinity
       description: Moves required anti-affinity onto hardAntiAffinityKey.
@@ -163,10 +167,10 @@ spec:
       each: *hardAntiAffinity
       when: params.hardAntiAffinityKey == '' && rewritable && (!hasRoom || mayBePinned)
       warn: >-
-        left the deprecated topologyKey "${key}" as it is. On "${successor}" each pod needs a value of its own: the nodes
-        that these can use have ${size(domains)}, and ${hasRoom ? 'their volumes may tie two of them to the same one' : staysInNamespace
-        ? 'there can be %d pods, with any HPA at its maximum and a rollout under way'.format([mostPods])
-        : 'pods in other namespaces count too'}. Use the new key in a preferred term or a spread constraint.
+        left the deprecated topologyKey "${key}" as it is. On "${successor}" each pod needs a domain of its own, and
+        these can use ${size(domains)}, but ${hasRoom ? 'their volumes may tie two of them to the same one' : isCountable
+        ? 'there can be %d pods, counting any surge and HPA'.format([mostPods])
+        : 'the other pods that the term matches cannot be counted'}. Use the new key in a preferred term or a spread constraint.
 
     - name: duplicate-spread
       description: Warns where rewriting would give two spread constraints the same key and action.

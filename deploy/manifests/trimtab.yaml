@@ -181,6 +181,7 @@ rules:
 - apiGroups:
   - apps
   resources:
+  - controllerrevisions
   - replicasets
   verbs:
   - list

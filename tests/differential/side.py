@@ -102,11 +102,12 @@ class Side:
         """The webhooks select the namespace by its labels."""
         labels = self._labels if is_called else dict.fromkeys(self._labels)
         self._call("PATCH", self._core, {"metadata": {"labels": labels}})
-        path = f"{self._path.rpartition('/')[0]}?dryRun=All"
+        path = f"/apis/apps/v1/namespaces/{self.namespace}/deployments?dryRun=All"
         probe = deployment(self.namespace, "probe", affinity=affinity(OLD_ZONE))
 
         def has_changed():
-            stored = self._call("POST", path, probe)[1]
+            status, stored = self._call("POST", path, probe)
+            assert status == 201, stored
             return ("annotations" in stored["metadata"]) == is_called
 
         until(has_changed, "the namespace's new labels")

@@ -27,7 +27,7 @@ RELABELS = {"set": {"spec.template.metadata.labels.app": "'other'"}}
 def written_by(manager, kind="Deployment", **claim):
     mounted = container() | {"volumeMounts": [{"name": "data", "mountPath": "/old"}]}
     placed = {"tolerations": [{"key": "a"}], "nodeSelector": {"a": "b"}, "schedulerName": "own"}
-    obj = workload(kind, containers=[mounted], **placed)
+    obj = workload(kind, containers=[mounted], serviceAccountName="own", **placed)
     obj["metadata"]["managedFields"] = [{"manager": manager, "operation": "Update", **claim}]
     # The copy has a selector of its own, where the original shares the labels of its template.
     return json.loads(json.dumps(obj))
@@ -57,6 +57,7 @@ def destination(rules, obj, **options):
         (EXTENDS_MAP, ["object", "pods", "pods"]),
         (CONTAINERS | {"set": ADDS["set"] | REPLACES["set"]}, ["object", "pods", "pods"]),
         (REKEYS, ["pods", "pods", "pods"]),
+        ({"set": {"podSpec.serviceAccountName": "'other'"}}, ["object", "nowhere", "nowhere"]),
         (RELABELS, ["object", "nowhere", "nowhere"]),
     ],
 )
@@ -99,12 +100,60 @@ def test_a_default_of_the_api_server_is_not_a_value_that_the_user_wrote(is_writt
     sent = {"schedule": "@daily"} | ({"concurrencyPolicy": "Allow"} if is_written else {})
     claims = {"f:spec": {f"f:{name}": {} for name in sent}}
     flux = written_by("kustomize-controller", "CronJob", operation="Apply", fieldsV1=claims)
-    argo = written_by("argocd-controller", "CronJob")
-    last_applied = {"kubectl.kubernetes.io/last-applied-configuration": json.dumps({"spec": sent})}
-    argo["metadata"]["annotations"] = last_applied
+    key = "kubectl.kubernetes.io/last-applied-configuration"
+    claims = {"f:metadata": {"f:annotations": {f"f:{key}": {}}}, "f:spec": {}}
+    argo = written_by("argocd-controller", "CronJob", fieldsV1=claims)
+    argo["metadata"]["annotations"] = {key: json.dumps({"spec": sent})}
     for obj in (flux, argo):
         obj["spec"]["concurrencyPolicy"] = "Allow"
         assert destination([rule], obj) == expected
+
+
+def test_another_appliers_silence_does_not_make_a_value_a_default():
+    claims = {"f:spec": {"f:template": {"f:spec": {"f:schedulerName": {}}}}}
+    obj = written_by("helm-controller", fieldsV1=claims)
+    labels = {"f:metadata": {"f:labels": {"f:a": {}}}}
+    obj["metadata"]["managedFields"] += [{"manager": "x", "operation": "Apply", "fieldsV1": labels}]
+    assert destination([BY_FULL_PATH], obj) == "pods"
+
+
+def test_what_chooses_a_daemon_sets_nodes_cannot_change_on_its_pods():
+    assert destination([EXTENDS_MAP], written_by("argocd-controller", "DaemonSet")) == "nowhere"
+
+
+def test_a_replaced_list_keeps_what_was_added_to_the_pod_however_often_it_is_reviewed():
+    rule = {
+        "when": "size(podSpec.tolerations) == 1",
+        "set": {"podSpec.tolerations": "podSpec.tolerations + [{'key': 'b'}]"},
+    }
+    obj = written_by("argocd-controller")
+    pod = json.loads(json.dumps(pod_from(obj)))
+    pod["spec"]["tolerations"].append({"key": "not-ready"})
+    for _ in range(2):
+        result = evaluate([policy("own", ["Deployment"], rule)], pod, facts=[obj])
+        pod = result.object
+        assert [each["key"] for each in pod["spec"]["tolerations"]] == ["a", "b", "not-ready"]
+        assert result.unchecked == []
+
+
+def test_a_value_that_another_webhook_gave_the_pod_stays_and_is_reported():
+    obj = written_by("argocd-controller")
+    pod = pod_from(obj)
+    pod["spec"] = pod["spec"] | {"containers": [container(image="pinned/app@sha256:0")]}
+    result = evaluate([policy("own", ["Deployment"], REPLACES)], pod, facts=[obj])
+    assert result.patch == [] and "is not that of its template" in result.unchecked[0].reason
+
+
+def test_a_rollout_that_borrows_a_deployments_template_gets_its_patches():
+    lender = written_by("argocd-controller")
+    borrowed = {"workloadRef": {"kind": "Deployment", "name": "web"}}
+    rollout = make("argoproj.io/v1alpha1", "Rollout", "canary", "default", spec=borrowed)
+    middle = make("apps/v1", "ReplicaSet", "canary-1", "default", spec=lender["spec"])
+    owner = {"apiVersion": "argoproj.io/v1alpha1", "kind": "Rollout", "name": "canary"}
+    middle["metadata"]["ownerReferences"] = [owner | {"controller": True}]
+    documents = [policy("own", ["Deployment"], REPLACES)]
+    patched = evaluate(documents, pod_from(middle), facts=[lender, rollout, middle]).object
+    assert patched["spec"]["containers"][0]["image"] == "mirror/app:1"
 
 
 def test_a_patch_that_follows_from_one_on_the_pods_goes_there_too():

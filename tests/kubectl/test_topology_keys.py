@@ -54,8 +54,9 @@ def test_every_workload_kind_is_rewritten_and_can_be_applied_again(applier, plan
 
 @pytest.mark.parametrize("second", [HOSTNAME, OLD_ZONE, ZONE])
 def test_a_pod_of_its_own_is_rewritten_and_can_be_applied_again(applier, namespace, second):
-    manifest = everywhere("Pod", namespace)
-    manifest["spec"]["topologySpreadConstraints"].append(spread(second, "ScheduleAnyway", skew=2))
+    constraints = [spread(OLD_ZONE), spread(second, "ScheduleAnyway", skew=2)]
+    term = affinity(OLD_ZONE, required=False)
+    manifest = workload("Pod", namespace, affinity=term, topologySpreadConstraints=constraints)
     first = applier.send(manifest)
     assert OLD_ZONE not in str(first.pod_spec)
     for _ in range(2):

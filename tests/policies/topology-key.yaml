@@ -419,7 +419,7 @@ spec:
     - name: three leave no zone for the surge
       set: {spec.replicas: 3}
       expect: &fourPods
-        findings: [{rule: too-few-domains, message: [have 3, can be 4 pods]}, &ignored {rule: ignored-on-no-node}]
+        findings: [{rule: too-few-domains, message: [can use 3, can be 4 pods]}, &ignored {rule: ignored-on-no-node}]
     - name: they fit where there is no surge
       set: {spec.replicas: 3, spec.strategy.rollingUpdate.maxSurge: 0}
       expect: *rewritten
@@ -455,7 +455,7 @@ spec:
     - name: a zone that the pods do not select is no room
       set: {podSpec.nodeSelector: {pool: main}}
       expect: &twoZones
-        findings: [{rule: too-few-domains, message: [have 2, can be 3 pods]}, *ignored]
+        findings: [{rule: too-few-domains, message: [can use 2, can be 3 pods]}, *ignored]
     - name: nor is one whose taint they do not tolerate
       facts: &withTaint {complete: true, objects: [*a, *b, *tainted]}
       expect: *twoZones
@@ -474,7 +474,11 @@ spec:
       set:
         podSpec.affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution[0].namespaceSelector: {}
       expect:
-        findings: [{rule: too-few-domains, message: other namespaces}, *ignored]
+        findings: [{rule: too-few-domains, message: cannot be counted}, *ignored]
+    - name: nor can the others beside a Pod that no controller made
+      object: {apiVersion: v1, kind: Pod, metadata: {name: web, labels: {app: web}}, spec: *pod}
+      expect:
+        findings: [{rule: too-few-domains, message: cannot be counted}, *ignored]
     - name: where nodes have both labels, the rewrite changes nothing
       set: {spec.replicas: 9}
       facts: {complete: true, objects: [{<<: *a, metadata: {name: a, labels: {*zone : a, *old : a}}}]}

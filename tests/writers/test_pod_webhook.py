@@ -1,14 +1,15 @@
-"""What the Pods of real controllers get, and which reach Trimtab. The last test stops it."""
+"""What the Pods of real controllers get, and which reach Trimtab. The last tests stop it."""
 
 import json
 import re
 
 import pytest
 
+from dev.nodes import add_node
 from dev.processes import wait_for
-from tests.doctor.states import placed, pods, store
-from tests.install.harness import webhooks
-from tests.kubectl.user import User, new_pod, set_mode
+from tests.doctor.states import pending, placed, pods, store
+from tests.install.harness import replica, webhooks
+from tests.kubectl.user import User, new_pod, set_mode, wait_cached
 from tests.objects import (
     HOSTNAME,
     OLD_ZONE,
@@ -21,6 +22,7 @@ from tests.objects import (
     make,
     pod_from,
     pod_spec_of,
+    policy,
     spread,
     workload,
 )
@@ -146,7 +148,7 @@ def test_so_does_an_exception_by_its_kind_name_and_labels(plane, namespace):
 @pytest.mark.parametrize("way", ["client-side", "flux"])
 def test_four_replicas_in_three_zones_all_run(plane, namespace, way):
     warnings = send(plane, way, scaled(deployment(namespace, affinity=affinity(OLD_ZONE)), 4))
-    assert "have 3, and there can be 5 pods" in warnings
+    assert "can use 3, but there can be 5 pods" in warnings
     assert len(placed(plane, namespace, count=4)) == 4
 
 
@@ -158,6 +160,76 @@ def test_so_they_do_when_an_hpa_comes_after_the_rewrite(plane, server, namespace
     autoscaler["spec"] |= {"minReplicas": 4, "maxReplicas": 6}
     plane.apply(autoscaler)
     assert len(placed(plane, namespace, count=4)) == 4
+
+
+def test_a_daemon_sets_pods_are_counted_for_all_its_nodes(plane, server, namespace):
+    add_node(plane, "node-a2", {ZONE: "a"})
+    wait_cached(server, plane, "nodes", "node")
+    send(plane, "flux", workload("DaemonSet", namespace, affinity=affinity(OLD_ZONE)))
+    assert len(placed(plane, namespace, count=4)) == 4
+    plane.kubectl("delete", "node", "node-a2")
+    wait_cached(server, plane, "nodes", "node")
+
+
+def test_where_rewritten_pods_fill_every_zone_deleting_one_makes_room(plane, namespace):
+    manifest = scaled(workload("StatefulSet", namespace, affinity=affinity(OLD_ZONE)), 3)
+    manifest["spec"]["podManagementPolicy"] = "Parallel"
+    plane.apply(manifest)
+    placed(plane, namespace, count=3)
+    plane.kubectl("scale", "statefulset/web", "-n", namespace, "--replicas=4")
+    pending(plane, namespace)
+    plane.kubectl("delete", "pod/web-0", "-n", namespace, "--force")
+    assert len(placed(plane, namespace, count=4)) == 4
+
+
+def test_an_operators_job_gets_its_key_too(plane, namespace):
+    manifest = spreading(namespace, "Job")
+    manifest["metadata"]["ownerReferences"] = [OPERATOR | {"controller": True}]
+    plane.apply(manifest)
+    assert first_spread_key(plane, namespace) == ZONE
+
+
+def test_an_own_policy_leaves_what_kubernetes_adds_to_a_pod_consistent(plane, namespace):
+    rules = [
+        {"each": "podSpec.containers[*]", "set": {"resources.limits.cpu": "'1'"}},
+        {"each": "podSpec.tolerations[*]", "set": {"effect": "'NoSchedule'"}},
+        {"set": {"podSpec.priorityClassName": "'low'"}},
+        {
+            "each": "podSpec.containers[*]",
+            "set": {"image": "'mirror/' + parseImage(item.image).tag"},
+            "when": "!item.image.startsWith('mirror/')",
+        },
+    ]
+    own = policy("own", [], *rules, match={"kinds": ["StatefulSet"], "namespaces": [namespace]})
+    classes = [("high", 1000), ("low", 10)]
+    plane.apply(
+        own, *(make("scheduling.k8s.io/v1", "PriorityClass", n, value=v) for n, v in classes)
+    )
+    plane.kubectl("wait", "--for=condition=Ready", "ttp/own")
+    spec = {"tolerations": [{"key": "a", "operator": "Exists"}], "priorityClassName": "high"}
+
+    def version(tag):
+        limited = [container(image=f"app:{tag}", limits={"cpu": "2"})]
+        manifest = workload("StatefulSet", namespace, containers=limited, **spec)
+        manifest["spec"]["updateStrategy"] = {"rollingUpdate": {"partition": 1}}
+        return manifest
+
+    send(plane, "argo-cd", scaled(version("old"), 0))
+    stored = plane.get("statefulset/web", "-n", namespace)
+    wait_for(lambda: new_pod(plane, stored).pod_spec["priority"] == 10, "the API server to use it")
+    send(plane, "argo-cd", scaled(version("old"), 1))
+    pod = placed(plane, namespace)[0]["spec"]
+    assert (pod["priority"], pod["containers"][0]["resources"]) == (10, cpu("1", "1"))
+    assert [each["effect"] for each in pod["tolerations"]] == ["NoSchedule", *["NoExecute"] * 2]
+
+    # Below the partition, a Pod is made again from the earlier template.
+    send(plane, "argo-cd", scaled(version("new"), 1))
+    plane.kubectl(
+        "wait", "--for=jsonpath={.status.observedGeneration}=3", "sts/web", "-n", namespace
+    )
+    plane.kubectl("delete", "pod/web-0", "-n", namespace, "--force")
+    assert placed(plane, namespace)[0]["spec"]["containers"][0]["image"] == "mirror/old"
+    plane.kubectl("delete", "ttp/own")
 
 
 def limit_range(namespace, **bounds):
@@ -254,3 +326,9 @@ def test_pods_are_created_while_trimtab_is_down_even_under_fail(plane, server, n
     assert User(plane, "client-side").attempt(deployment(namespace, "other")).returncode == 1
     plane.kubectl("scale", "deployment/web", "-n", namespace, "--replicas=1")
     assert first_spread_key(plane, namespace) == OLD_ZONE
+
+
+def test_the_ca_bundle_is_also_corrected_where_every_pod_is_patched(plane, server):
+    with replica(plane, "--pod-patches=pods", port=server.port):
+        owner = plane.get("deployment", "argo-cd", "-n", "kube-system")
+        wait_for(lambda: "ca-bundle" in json.dumps(new_pod(plane, owner).pod_spec), "a patch")

@@ -8,7 +8,7 @@ from pathlib import Path
 from webhook.cluster.cache import Cache
 from webhook.controller.identities import SecretSource, follow_files
 from webhook.controller.live_policies import LivePolicies
-from webhook.controller.pod_condition import unexpected_patches
+from webhook.controller.pod_condition import kinds_with_other_values
 from webhook.controller.registration import Registration
 from webhook.controller.rules import Interception, webhook_rules
 from webhook.engine.engine import Engine
@@ -33,7 +33,7 @@ class Managed:
         self._cache, self._use_engine = cache, use_engine
         self._engine: Engine | None = None
         self._rules: dict[str, Interception] | None = None
-        self._unexpected = frozenset[tuple[str, str]]()
+        self._with_other_values = frozenset[tuple[str, str]]()
         self._patches_read_in: float | None = None
         self._registration = registration = Registration(
             cache.api, self._known_rules, use_certificate
@@ -70,17 +70,19 @@ class Managed:
 
     def _plan(self) -> None:
         if self._engine and self._cache.discovery:
-            self._rules = webhook_rules(self._engine, self._cache.discovery, self._unexpected)
+            self._rules = webhook_rules(
+                self._engine, self._cache.discovery, self._with_other_values
+            )
             self._registration.reconciler.wake()
 
     def _follow_stored_patches(self) -> None:
         # Replicas go by the same clock, so that they change the registration together.
         period = time.time() // _PATCHES_SECONDS
         if self._engine and self._cache.warm and period != self._patches_read_in:
-            unexpected = unexpected_patches(self._engine, self._cache)
+            with_other_values = kinds_with_other_values(self._engine, self._cache)
             self._patches_read_in = period
-            if unexpected != self._unexpected:
-                self._unexpected = unexpected
+            if with_other_values != self._with_other_values:
+                self._with_other_values = with_other_values
                 self._plan()
 
     def _is_registered(self) -> bool:

@@ -120,12 +120,12 @@ class Necessary:
             return self._holds(target.rule.when_tree, names | {"item": item}, True)
 
         if each is not None and target.field[: len(each)] == each:
-            rest = target.needed[len(each) :]
+            rest = target.replaced[len(each) :]
             test = self._on_items(
                 pod_spec, each, lambda e: all_of([fires(e), self._on_items(e, rest, has_value)])
             )
         else:
-            test = all_of([fires(None), self._on_items(pod_spec, target.needed, has_value)])
+            test = all_of([fires(None), self._on_items(pod_spec, target.replaced, has_value)])
         return all_of([self._has_image(pod_spec, target.stage.matcher.match.images), test])
 
     def _has_image(self, pod_spec: _Field | None, patterns: list[str] | None) -> str:

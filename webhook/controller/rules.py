@@ -29,7 +29,7 @@ class Interception(NamedTuple):
 
 
 def webhook_rules(
-    engine: Engine, discovery: Discovery, unexpected: Collection[tuple[str, str]] = ()
+    engine: Engine, discovery: Discovery, with_other_values: Collection[tuple[str, str]] = ()
 ) -> dict[str, Interception]:
     """By webhook name. deploy/chart/templates/webhooks.yaml says what each one selects."""
     wanted: dict[str, dict[Resource, set[str]]] = defaultdict(lambda: defaultdict(set))
@@ -54,7 +54,7 @@ def webhook_rules(
         )
         for name, resources in wanted.items()
     }
-    if POD in discovery.resources and (pods := pod_condition(engine, unexpected)) != NEVER:
+    if POD in discovery.resources and (pods := pod_condition(engine, with_other_values)) != NEVER:
         rule = _rule(discovery.resources[POD], ["CREATE"])
         hooks[f"pods.mutate.{API_GROUP}"] = Interception([rule], pods)
     return hooks

@@ -16,11 +16,10 @@ from webhook.engine.findings import Result
 from webhook.engine.mutation.mutation import Mutation
 from webhook.engine.mutation.placement import Placement
 from webhook.engine.plans import Options, Plan
-from webhook.engine.pod_owners import controller_kind
 from webhook.engine.policy.policy import Policy
 from webhook.engine.review import EPHEMERAL, Review
 from webhook.engine.validation import validate
-from webhook.objects.kinds import NAMESPACE, POD, REPLICA_SET, WORKLOADS, Workload
+from webhook.objects.kinds import NAMESPACE, POD, REPLICA_SET, WORKLOADS, Workload, controller_of
 from webhook.objects.patch import put
 from webhook.objects.paths import Json, get, show
 
@@ -95,7 +94,8 @@ class Engine:
     def _run(self, review: Review, facts: Facts, mutates: bool, validates: bool) -> Result:
         is_new_pod = review.kind == POD and review.old is None
         is_admission = self.options.during == "apply"
-        if not (mutates and is_new_pod and is_admission and controller_kind(review.object)):
+        metadata = review.object.get("metadata")
+        if not (mutates and is_new_pod and is_admission and controller_of(metadata)):
             return self._run_own_rules(review, facts, mutates, validates)
         first = pod_patches.patch_pod(self, review, facts)
         patched = replace(review, object=first.object)
@@ -127,17 +127,18 @@ class Engine:
 
             is_held_back = any(each.action == "warn" and each.changes for each in result.findings)
             if mutates and (is_held_back or self.options.during == "audit"):
-                pod_patches.explain(self, evaluation, obj, placement)
-            # By whether the patches on trial count, the object as its Pods will have it.
+                pod_patches.add_predicted_findings(self, evaluation, obj, placement)
+            # Validations judge the object with its Pods' patches. In `warn` and `audit` mode they
+            # also see the patches that those modes hold back, so there can be two views of it.
             views: dict[bool, Json] = {}
 
             def judged(on_trial: bool) -> Json:
                 if on_trial not in views:
-                    # The other route has told of the patches that it held back, and sent none.
+                    # /validate is not sent the patches that /mutate held back, so it makes them.
                     if on_trial and plan.mutations and not mutates:
                         result.trial = self.mutate(review, facts).trial
                     seen = (on_trial and result.trial) or obj
-                    if on_pods := pod_patches.foresee(self, evaluation, seen, placement):
+                    if on_pods := pod_patches.predict(self, evaluation, seen, placement):
                         seen = (on_trial and on_pods.trial) or on_pods.object
                     views[on_trial] = seen
                 return self._as_pods_see_it(evaluation, views[on_trial], on_trial)

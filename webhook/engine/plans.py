@@ -12,8 +12,8 @@ from webhook.engine.policy.rules import POD_SPEC, Rule
 from webhook.engine.policy.schema import Occasion
 from webhook.engine.review import EPHEMERAL
 from webhook.objects.kinds import POD, REPLICA_SET, WORKLOADS, Workload
-from webhook.objects.merging import is_merge_key, replaced_whole
-from webhook.objects.paths import Json, Pattern, walk
+from webhook.objects.merging import replaced_whole
+from webhook.objects.paths import Pattern, walk
 
 PodPatches: TypeAlias = Literal["templates", "pods", "both"]
 
@@ -68,6 +68,10 @@ class Stage(NamedTuple):
     title: str = ""
     patches_kube_system: bool = False
 
+    def only_upkeep(self, wanted: bool) -> "Stage":
+        """The stage with only its upkeep rules, or with only the others."""
+        return self._replace(groups=[g for g in self.groups if g.rules[0].spec.upkeep == wanted])
+
 
 class PodTarget(NamedTuple):
     """One field that a rule may change on a Pod. Its paths start from the pod spec."""
@@ -77,15 +81,12 @@ class PodTarget(NamedTuple):
     # The rule's items, or None if they lie outside the pod spec.
     each: Pattern | None
     field: Pattern
-    # Only a value that is there can be replaced, so a Pod without this path is left alone.
-    needed: Pattern
+    # The field, or the list or map around it that tools send whole. A patch to a Pod replaces this,
+    # so a Pod that lacks it cannot be changed.
+    replaced: Pattern
 
-    @property
-    def is_merge_key(self) -> bool:
-        return is_merge_key(self.field)
-
-    def is_in(self, pod_spec: Json) -> bool:
-        return bool(walk(pod_spec, self.needed, lenient=True))
+    def is_in(self, pod_spec: object) -> bool:
+        return bool(walk(pod_spec, self.replaced, lenient=True))
 
 
 class Plan(NamedTuple):
@@ -172,5 +173,5 @@ def _pod_targets(kind: str, stages: list[Stage]) -> Iterator[PodTarget]:
             for each, written in ((each, field) for each in rule.each for field in rule.fields):
                 if field := in_pod_spec(written if written in rule.pod_fields else each + written):
                     whole = replaced_whole(field, not workload.is_custom)
-                    needed = field if rule.spec.upkeep else whole
-                    yield PodTarget(stage, rule, in_pod_spec(each), field, needed)
+                    replaced = field if rule.spec.upkeep else whole
+                    yield PodTarget(stage, rule, in_pod_spec(each), field, replaced)

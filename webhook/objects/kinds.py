@@ -145,6 +145,12 @@ def controller_of(metadata: Any) -> Json:
     return {}
 
 
+def controller_kind(metadata: Any) -> str:
+    """The kind of the object's controller, as `kind_key` gives it. Empty if it has none."""
+    owner = controller_of(metadata)
+    return key_of(str(owner.get("apiVersion", "")), str(owner.get("kind"))) if owner else ""
+
+
 def is_generated(kind: str, metadata: Json) -> bool:
     """Whether a controller, or a kubelet, made the object from a template."""
     return kind in GENERATED and bool(controller_of(metadata))

@@ -11,10 +11,10 @@ from webhook.engine.facts.queries import Query, Unknown
 from webhook.engine.facts.static import StaticFacts
 from webhook.engine.findings import Finding, Result, Unchecked
 from webhook.engine.mutation import ledger, revisions
-from webhook.engine.pod_owners import controller_kind, kinds_behind
+from webhook.engine.pod_owners import kinds_behind
 from webhook.engine.policy.rules import POD_SPEC, Rule, as_list
 from webhook.engine.review import Review
-from webhook.objects.kinds import POD, group_of, kind_key
+from webhook.objects.kinds import POD, controller_kind, group_of, kind_key
 from webhook.objects.patch import put
 from webhook.objects.paths import Json, get, show, walk
 from webhook.policy_tests.cases import Case, ExpectedFinding, ExpectedUnchecked, GivenFacts, path_in
@@ -58,7 +58,7 @@ def run_case(case: Case, engine: Engine) -> CaseResult:
     rules = [rule for policy in engine.policies.values() for rule in policy.rules]
     is_idle = bool(rules) and not any(_has_items(rule, case) for rule in rules)
     # A Pod that comes with its workload is judged by the rules for that workload.
-    behind = kinds_behind(controller_kind(case.object)) if sent.kind == POD else []
+    behind = kinds_behind(controller_kind(case.object.get("metadata"))) if sent.kind == POD else []
     is_idle &= not any(Review.of(each).kind in behind for each in case.cluster.objects)
     is_idle &= not (result.findings or result.unchecked or result.skipped)
     if case.expect.no_items not in (None, is_idle):

@@ -902,7 +902,7 @@ items:
             || b.?type.orValue('') == 'Pod' && (b.?min[?n].hasValue() || b.?max[?n].hasValue())
             || quantity(b.?min[?n].orValue(0)) > quantity(requests[n])
             || !(n in limits) && quantity(b.?default[?n].or(b.?max[?n]).orValue(requests[n])) < quantity(requests[n])))
-      decider: 'isPlaceholder ? ''the sidecar injector'' : ''a limit, pod-level resources, a LimitRange
+      whatDecides: 'isPlaceholder ? ''the sidecar injector'' : ''a limit, pod-level resources, a LimitRange
         or a quota'''
       doubtful: overruled.filter(n, !(n in limits) || quantity(limits[n]) != quantity(requests[n]))
     rules:
@@ -932,7 +932,7 @@ items:
       when: '''cpu'' in withdrawn && !(''cpu'' in rangeRequests)'
       remove: resources.requests.cpu
       message: 'withdrew the CPU request of ${requests.cpu} that Trimtab had added to container "${item.name}":
-        ${decider} decides it now.'
+        ${whatDecides} decides it now.'
     - name: withdraw-memory
       description: The same for an added memory request.
       evidence: source
@@ -943,7 +943,7 @@ items:
       when: '''memory'' in withdrawn && !(''memory'' in rangeRequests)'
       remove: resources.requests.memory
       message: 'withdrew the memory request of ${requests.memory} that Trimtab had added to container
-        "${item.name}": ${decider} decides it now.'
+        "${item.name}": ${whatDecides} decides it now.'
     - name: whose-request
       description: Warns where an added request would be withdrawn, if it were known not to be the user's
         too.
@@ -4755,26 +4755,27 @@ items:
       oldKey: history.?was.?topologyKey.orValue(key)
       newKey: params.rewrite[?oldKey].orValue(oldKey)
       domains: known.domains(podSpec, newKey)
-      changesNothing: '!known.hasLabelWithout(''Node'', newKey, oldKey) && size(domains) >= size(known.domains(podSpec,
+      keepsEveryDomain: '!known.hasLabelWithout(''Node'', newKey, oldKey) && size(domains) >= size(known.domains(podSpec,
         oldKey))'
-      rivals: |-
+      counted: |-
         (object.kind == 'Pod' && has(object.metadata.ownerReferences) ? [] : [object]) + known.workloads(request.namespace, item.?labelSelector.orValue(null))
           .filter(w, w.kind != object.kind || w.metadata.name != request.name)
       mostReplicas: |-
-        rivals.map(w, (
+        counted.map(w, (
           [w.kind == 'DaemonSet' ? domains.map(d, domains[d]).sum()
             : w.?spec.?replicas.or(w.?spec.?parallelism).or(w.?spec.?jobTemplate.?spec.?parallelism).orValue(1)]
           + known.where('HorizontalPodAutoscaler', request.namespace, 'spec.scaleTargetRef.name', w.metadata.?name.orValue(''))
             .map(h, h.spec.scaleTargetRef.kind.lowerAscii() == w.kind.lowerAscii(), h.spec.maxReplicas)).max())
       surges: |-
-        rivals.map(w, string(w.?spec.?strategy.or(w.?spec.?updateStrategy).?rollingUpdate.?maxSurge
+        counted.map(w, string(w.?spec.?strategy.or(w.?spec.?updateStrategy).?rollingUpdate.?maxSurge
           .orValue(w.kind == 'Deployment' && w.spec.?strategy.?type.orValue('') != 'Recreate' ? '25%' : '0')))
       mostPods: |-
         mostReplicas.sum() + surges.transformList(i, surge,
           surge.endsWith('%') ? (int(surge.replace('%', '')) * mostReplicas[i] + 99) / 100 : int(surge)).sum()
-      staysInNamespace: item.?namespaces.orValue([]).all(n, n == request.namespace) && !has(item.namespaceSelector)
-      hasRoom: '!params.checkNodes || changesNothing || staysInNamespace && mostPods <= size(domains)'
-      mayBePinned: params.checkNodes && !changesNothing && mostPods > 1 && (object.?spec.?volumeClaimTemplates.hasValue()
+      isCountable: (object.kind != 'Pod' || has(object.metadata.ownerReferences)) && item.?namespaces.orValue([]).all(n,
+        n == request.namespace) && !has(item.namespaceSelector)
+      hasRoom: '!params.checkNodes || keepsEveryDomain || isCountable && mostPods <= size(domains)'
+      mayBePinned: params.checkNodes && !keepsEveryDomain && mostPods > 1 && (object.?spec.?volumeClaimTemplates.hasValue()
         || podSpec.?volumes.orValue([]).exists(v, has(v.persistentVolumeClaim)))
       onNoNode: key != '' && !cluster.hasLabel('Node', key)
       rewritten: '''rewrote topologyKey "%s" to "%s", the label that replaces it. Use that key in the
@@ -4795,7 +4796,7 @@ items:
       set:
         topologyKey: oldKey
       message: 'changed topologyKey "${key}" back to "${oldKey}", as you wrote it: there can now be ${mostPods}
-        pods, and their nodes have only ${size(domains)} values of the new key.'
+        pods, and they can use only ${size(domains)} domains of the new key.'
     - name: force-hard-anti-affinity
       description: Moves required anti-affinity onto hardAntiAffinityKey.
       evidence: source
@@ -4852,11 +4853,11 @@ items:
       evidence: seen
       each: podSpec.affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution[*]
       when: params.hardAntiAffinityKey == '' && rewritable && (!hasRoom || mayBePinned)
-      warn: 'left the deprecated topologyKey "${key}" as it is. On "${successor}" each pod needs a value
-        of its own: the nodes that these can use have ${size(domains)}, and ${hasRoom ? ''their volumes
-        may tie two of them to the same one'' : staysInNamespace ? ''there can be %d pods, with any HPA
-        at its maximum and a rollout under way''.format([mostPods]) : ''pods in other namespaces count
-        too''}. Use the new key in a preferred term or a spread constraint.'
+      warn: 'left the deprecated topologyKey "${key}" as it is. On "${successor}" each pod needs a domain
+        of its own, and these can use ${size(domains)}, but ${hasRoom ? ''their volumes may tie two of
+        them to the same one'' : isCountable ? ''there can be %d pods, counting any surge and HPA''.format([mostPods])
+        : ''the other pods that the term matches cannot be counted''}. Use the new key in a preferred
+        term or a spread constraint.'
     - name: duplicate-spread
       description: Warns where rewriting would give two spread constraints the same key and action.
       evidence: source

@@ -76,9 +76,9 @@ rules:
   - apiGroups: [monitoring.coreos.com]
     resources: [podmonitors, servicemonitors]
     verbs: [list, watch]
-  # What is looked up on demand: the controller of a Pod, and a ReplicaSet that an HPA scales.
+  # What is looked up on demand: what a Pod was made from, and a ReplicaSet that an HPA scales.
   - apiGroups: [apps]
-    resources: [replicasets]
+    resources: [controllerrevisions, replicasets]
     verbs: [list]
   - apiGroups: [batch]
     resources: [jobs]

@@ -39,11 +39,14 @@ def last_applied(obj: Json) -> Json:
 
 def is_left_to_default(review: Review, address: Address) -> bool:
     """Whether the user's manifest is known to lack a field, which the API server then filled in."""
-    manifest = last_applied(review.object)
-    appliers = list(filter(is_applier, managers_of(review.object)))
-    if not (manifest or appliers) or value_at(manifest, address) is not None:
-        return False
-    return all(omits(each, address) for each in appliers)
+    manifest, managers = last_applied(review.object), managers_of(review.object)
+    # A client-side apply owns the defaults too, so only its manifest shows what it sent.
+    return bool(managers) and all(
+        value_at(manifest, address) is None
+        if manifest and not is_applier(each) and claims(each, list(_LAST_APPLIED))
+        else omits(each, address)
+        for each in managers
+    )
 
 
 class Authorship:

@@ -15,6 +15,7 @@ from webhook.objects.kinds import BUILT_IN_GROUPS, POD, WORKLOADS
 from webhook.objects.merging import is_merge_key, replaced_whole
 from webhook.objects.patch import Change
 from webhook.objects.paths import Json, Path, get, show
+from webhook.objects.pod_creation import can_change_on_pod
 
 Destination: TypeAlias = Literal["object", "pods", "nowhere"]
 
@@ -46,7 +47,9 @@ class Placement:
     def reaches_pods(self, path: Path) -> bool:
         """Only the pod spec is patched on Pods. A Pod with other labels could lose its owner."""
         workload = None if self._review.kind == POD else WORKLOADS.get(self._review.kind)
-        return workload is not None and path[: len(workload.pod_spec)] == workload.pod_spec != path
+        depth = len(workload.pod_spec) if workload else 0
+        is_below = workload is not None and path[:depth] == workload.pod_spec != path
+        return is_below and can_change_on_pod(self._review.kind, path[depth:])
 
     def not_made(self, finding: Finding) -> Finding:
         """The warning that takes the place of a patch, and says what to write."""
@@ -67,7 +70,9 @@ class Placement:
         whole = replaced_whole(change.path, self._is_built_in)
         if get(obj, whole) is None:
             return False
-        address = ledger.address_of(obj, change.path[: len(whole)])
+        if whole != change.path or type(change.before) in (dict, list):
+            return True
+        address = ledger.address_of(obj, change.path)
         return self._is_merge_key(change.path) or not is_left_to_default(self._review, address)
 
 

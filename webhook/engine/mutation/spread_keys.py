@@ -1,4 +1,4 @@
-"""Settles an update with a stored spread constraint whose key Trimtab rewrote.
+"""Keeps an update from duplicating or orphaning a spread constraint whose key was rewritten.
 
 Such a constraint is in a Pod that no controller made, or in a template that a release before 0.3.0
 patched. The key is the list's merge key, so the user's tools do not take the stored copy for their

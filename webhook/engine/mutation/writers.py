@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from webhook.engine.mutation.managed_fields import writing_managers
 from webhook.engine.review import Review
-from webhook.objects.kinds import controller_of, is_generated
+from webhook.objects.kinds import MAKES_PODS_THROUGH, POD, controller_kind, controller_of
 from webhook.objects.patch import without_managed_fields
 from webhook.objects.paths import Json
 
@@ -37,12 +37,11 @@ _BY_MANAGER = {
 def writer_of(review: Review) -> Writer:
     """The strictest of all who have written the object, and not only the one who writes it now:
     Terraform compares its Deployment with the plan even after someone's `kubectl set image`."""
-    metadata = review.object.get("metadata") or {}
-    # Nobody compares a generated object with a manifest, or sends it again.
-    if is_generated(review.kind, metadata):
-        return BY_HAND
     if operator := operator_of(review):
         return operator
+    # Kubernetes' own controllers do not compare what they made with its template.
+    if controller_of(review.object.get("metadata")):
+        return BY_HAND
     return min(
         map(_known_writer, [review.manager, *writing_managers(review.object)]),
         key=lambda writer: (writer.accepts_added_fields, writer.accepts_replaced_values),
@@ -51,13 +50,16 @@ def writer_of(review: Review) -> Writer:
 
 def operator_of(review: Review) -> Writer | None:
     """An operator would see any patch as drift, and write its object again without end."""
-    metadata = review.object.get("metadata") or {}
-    owner = None if is_generated(review.kind, metadata) else controller_of(metadata)
-    return Writer(f'{owner.get("kind")} "{owner.get("name")}"', False, False) if owner else None
+    metadata = review.object.get("metadata")
+    owner = controller_of(metadata)
+    is_from_template = MAKES_PODS_THROUGH.get(controller_kind(metadata)) == review.kind
+    if not owner or review.kind == POD or is_from_template:
+        return None
+    return Writer(f'{owner.get("kind")} "{owner.get("name")}"', False, False)
 
 
 def without_needless_managers(obj: Json) -> Json:
-    """managedFields are half of an object, and placing a patch needs them only for a program's."""
+    """managedFields are half of an object, and are kept only if they name a known program."""
     is_by_hand = all(_known_writer(name) is BY_HAND for name in writing_managers(obj))
     return without_managed_fields(obj) if is_by_hand else obj
 
