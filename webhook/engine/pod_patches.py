@@ -114,8 +114,9 @@ def predict(
             may_fire = is_merge_key(target.field) or not placement.writer.accepts_replaced_values
         if may_fire:
             stored = Review(review.kind, review.namespace, review.name, obj)
-            facts = evaluation.asker.facts
-            return _run_for_pods(engine, stored, spec, plan.mutations, facts, placement)
+            # No earlier stage can patch the Pods, but a later one may follow from this patch.
+            stages = plan.mutations[plan.mutations.index(target.stage) :]
+            return _run_for_pods(engine, stored, spec, stages, evaluation.asker.facts, placement)
     return None
 
 
