@@ -104,7 +104,7 @@ spec:
       match: {kinds: [Deployment, StatefulSet]}
       each: &hardAntiAffinity podSpec.affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution[*]
       when: >-
-        params.hardAntiAffinityKey == '' && 'topologyKey' in patched && !('topologyKey' in history.unsure) && !hasRoom
+        params.hardAntiAffinityKey == '' && oldKey != key && newKey == key && !('topologyKey' in history.unsure) && !hasRoom
       set:
         topologyKey: oldKey
       message: >-

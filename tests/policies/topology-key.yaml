@@ -511,6 +511,10 @@ spec:
       expect:
         findings: [*withdrawn]
         changes: {*key : *old}
-    - name: but never where the user wrote the new key
+    - name: a record brings back only a key that the policy would have rewritten
+      object: *newPod
+      params: {rewrite: {rack: *zone}}
+      facts: {complete: true, objects: [*a, *b, *c, *patched]}
+    - name: and never one where the user wrote the new key
       object: *newPod
       facts: {complete: true, objects: [*a, *b, *c, {<<: *patched, metadata: {name: web}}]}

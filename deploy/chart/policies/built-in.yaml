@@ -4791,7 +4791,7 @@ items:
         - Deployment
         - StatefulSet
       each: podSpec.affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution[*]
-      when: params.hardAntiAffinityKey == '' && 'topologyKey' in patched && !('topologyKey' in history.unsure)
+      when: params.hardAntiAffinityKey == '' && oldKey != key && newKey == key && !('topologyKey' in history.unsure)
         && !hasRoom
       set:
         topologyKey: oldKey

@@ -1,15 +1,13 @@
 """Keeps one object's ledger through a request: reads it, notes each change, and writes it back."""
 
-from collections import defaultdict
-from collections.abc import Callable
-from functools import cache, cached_property
+from functools import cached_property
 
 import msgspec
 
 from webhook.engine.evaluation import Evaluation
 from webhook.engine.findings import Finding
 from webhook.engine.mutation import doubts, ledger, ownership, reapply, revisions, spread_keys
-from webhook.engine.mutation.authorship import Authorship, last_applied
+from webhook.engine.mutation.authorship import Authorship
 from webhook.engine.mutation.draft import Draft
 from webhook.engine.mutation.ledger import Entry
 from webhook.engine.mutation.placement import Placement
@@ -18,7 +16,7 @@ from webhook.names import PATCHED, REVERTER, REVISIONS
 from webhook.objects.kinds import DEPLOYMENT, Workload, is_generated
 from webhook.objects.limits import MAX_ANNOTATION_BYTES
 from webhook.objects.patch import Change
-from webhook.objects.paths import Json, Path, get, overlaps, show
+from webhook.objects.paths import Json, get, overlaps
 
 # For what the Deployment controller adds, to the Deployment and to its ReplicaSets' copies.
 _CONTROLLER_BYTES = 512
@@ -33,12 +31,9 @@ class History:
         self._evaluation = evaluation
         self._policies = policies
         self._placement = placement
-        # The stored workload, while the rules run for one of its Pods.
-        self._pods_workload: Json | None = None
         # Nobody applies a generated object again, so only a second pass over its creation asks.
         self._is_generated = is_generated(evaluation.review.kind, evaluation.metadata)
         self._is_on = evaluation.options.record and not (self._is_generated and evaluation.old)
-        self._bindings: tuple[Draft, Policy, Callable[[Path], Json]] | None = None
         # The patches that were there before this pass.
         self._earlier: list[Entry] = []
         self._revisions: revisions.Revisions = {}
@@ -49,20 +44,9 @@ class History:
     def patched_before(self, policy: Policy) -> bool:
         return any(entry.policy == policy.name for entry in self._earlier)
 
-    def read_for_pod(self, draft: Draft, workload: Json) -> None:
-        """Reads which values of a Pod are Trimtab's. The Pod itself gets no record."""
-        self._is_on, self._pods_workload = False, workload
-        manifest = last_applied(workload)
-        current = [entry for entry in ledger.read(workload) if not entry.holds_in(manifest)]
-        # During a rollout, Pods are still made from earlier templates.
-        past = {
-            (entry.place, repr(entry.value)): msgspec.structs.replace(entry, unsure=True)
-            for entries in revisions.read(workload).values()
-            for entry in entries
-            if not entry.holds_in(workload)
-        }
-        self._earlier = [e for e in [*current, *past.values()] if e.holds_in(draft.object)]
-        draft.entries = self._earlier.copy()
+    def use_without_recording(self, draft: Draft, entries: list[Entry]) -> None:
+        """A Pod has the earlier patches of its workload, and gets no record of its own."""
+        self._is_on, self._earlier, draft.entries = False, entries, entries.copy()
 
     def settle(self, draft: Draft) -> Draft:
         """Reads the ledger and, on an update, settles the request with what it lists."""
@@ -136,44 +120,6 @@ class History:
             draft.entries = revision + outside
             self._earlier += revision
         return restored
-
-    def upkeep_bindings(self, draft: Draft, policy: Policy) -> Callable[[Path], Json]:
-        """For the item at a path, the `patched` and `history` that an upkeep rule sees."""
-        evaluation, obj = self._evaluation, draft.object
-        old, workload = evaluation.old, evaluation.workload
-        # Most upkeep rules change nothing, so the next has the same bindings.
-        if self._bindings and self._bindings[0] is draft and self._bindings[1] is policy:
-            return self._bindings[2]
-        entries = [e for e in draft.entries if e.policy == policy.name and e.holds_in(obj)]
-        below: dict[Path, list[tuple[Path, Entry]]] = defaultdict(list)
-        for entry in entries:
-            path = ledger.locate(obj, entry.path) or ()
-            for depth in range(len(path) + 1 if path else 0):
-                below[path[:depth]].append((path[depth:], entry))
-        is_apply = evaluation.authorship is not None and evaluation.authorship.is_apply
-        stored, is_pod = self._pods_workload or old, self._pods_workload is not None
-        unpatched = workload and get(ledger.undone(obj, entries), workload.pod_spec)
-
-        @cache
-        def bindings(at: Path) -> Json:
-            own = {show(rest): entry for rest, entry in below.get(at, ())}
-            history = {
-                "certain": [
-                    field
-                    for field, entry in own.items()
-                    if not (entry.unsure or is_pod)
-                    if is_apply or not (old and entry.holds_in(old))
-                ],
-                "unsure": [field for field, entry in own.items() if entry.unsure],
-                "was": {field: entry.was for field, entry in own.items() if entry.was is not None},
-                "item": stored and ledger.value_at(stored, ledger.address_of(obj, at)),
-                "onPod": is_pod,
-                "podSpec": unpatched,
-            }
-            return {"patched": list(own), "history": history}
-
-        self._bindings = draft, policy, bindings
-        return bindings
 
     def note(self, draft: Draft, policy: Policy, change: Change, before: Json) -> None:
         """Only what a later request must know of is worth an annotation."""

@@ -12,6 +12,7 @@ from webhook.engine.mutation.draft import Draft
 from webhook.engine.mutation.history import History
 from webhook.engine.mutation.immutable import in_unchanged_template, is_fixed
 from webhook.engine.mutation.placement import Placement
+from webhook.engine.mutation.upkeep import UpkeepBindings
 from webhook.engine.mutation.values import check_value
 from webhook.engine.plans import Stage
 from webhook.engine.policy.policy import Policy
@@ -38,6 +39,7 @@ class Mutation:
         self._evaluation = evaluation
         self._placement = placement
         self._history = History(evaluation, policies, placement)
+        self._upkeep = UpkeepBindings(evaluation)
         self._draft = Draft(evaluation.object)
         # What the draft would be if every policy were enforced. None while that is the same.
         self.trial: Draft | None = None
@@ -166,7 +168,7 @@ class Mutation:
         rule: Rule,
         mode: Mode,
     ) -> list[Item]:
-        more = self._history.upkeep_bindings(draft, policy) if rule.spec.upkeep else None
+        more = self._upkeep.of(draft, policy) if rule.spec.upkeep else None
         return list(running.fired(self._evaluation, policy, rule, mode, inputs, items, more))
 
     def _edit(

@@ -7,6 +7,7 @@ from webhook.engine.findings import Finding
 from webhook.engine.mutation.draft import Draft
 from webhook.engine.mutation.mutation import Firing, Mutation
 from webhook.engine.mutation.placement import Placement
+from webhook.engine.mutation.upkeep import UpkeepBindings, entries_for_pod
 from webhook.engine.plans import Stage
 from webhook.engine.policy.policy import Policy
 from webhook.objects.paths import Json, get
@@ -23,7 +24,9 @@ class PodMutation(Mutation):
         workload: Json,
     ) -> None:
         super().__init__(evaluation, policies, placement)
-        self._history.read_for_pod(self._draft, workload)
+        self._upkeep = UpkeepBindings(evaluation, workload)
+        entries = entries_for_pod(workload, evaluation.object)
+        self._history.use_without_recording(self._draft, entries)
 
     def apply(self, stages: list[Stage]) -> Draft:
         self._run(stages, {})
