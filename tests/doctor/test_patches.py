@@ -171,3 +171,17 @@ def test_a_pod_that_was_made_without_that_patch(plane, doctor, namespace):
     outcome = doctor("deploy/web", "-n", namespace)
     doctor.repair(outcome.blames("spread-on-no-node", "if Trimtab is running, delete the pods"))
     placed(plane, namespace)
+
+
+def test_no_command_is_suggested_from_a_forged_record(plane, doctor, namespace):
+    add_node(plane, namespace, {"pool": namespace, "rack": "a"})
+    term = ["affinity", "podAffinity", "requiredDuringSchedulingIgnoredDuringExecution", 0]
+    path = ["spec", "template", "spec", *term, "topologyKey"]
+    record = json.dumps([{"policy": "topology-key", "path": path, "value": ZONE, "was": "rack"}])
+    placement = {"nodeSelector": {"pool": namespace}, "affinity": affinity(ZONE, "podAffinity")}
+    forged = deployment(namespace, annotations={"trimtab.dev/patched": record}, **placement)
+    forged["metadata"]["labels"] = {UNSEEN: ""}
+    store(plane, forged)
+    pending(plane, namespace)
+    assert "trimtab-patches" not in doctor("deploy/web", "-n", namespace).steps
+    plane.request("DELETE", f"/api/v1/nodes/{namespace}")

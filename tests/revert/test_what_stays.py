@@ -43,6 +43,12 @@ def flags(plane):
     return f"--policies={plane.folder / 'own.yaml'}", "--set=default-load-balancer-class.class=lb"
 
 
+def given(plane, kinds, rule):
+    """The flag for a policy called `p`."""
+    (plane.folder / "p.json").write_text(json.dumps(policy("p", kinds, rule)))
+    return f"--policies={plane.folder / 'p.json'}"
+
+
 def resources(plane, namespace, name="web"):
     return pod_spec_of(deployment_of(plane, namespace, name))["containers"][0]["resources"]
 
@@ -124,7 +130,9 @@ def test_a_map_that_ones_own_policy_added(plane, namespace, leave, revert, edite
         patch = deployment(containers=[container() | {"readinessProbe": {"periodSeconds": 3}}])
         patch = json.dumps({"spec": {"template": {"spec": pod_spec_of(patch)}}})
         plane.kubectl("patch", "deploy/hardened", "-n", namespace, "-p", patch)
-    assert ("changed or removed since" in revert("--yes")) == edited
+    assert "pass --policies" in revert()
+    own = f"--policies={plane.folder / 'own.yaml'}"
+    assert ("changed or removed since" in revert("--yes", own)) == edited
     (app,) = pod_spec_of(deployment_of(plane, namespace, "hardened"))["containers"]
     assert ("securityContext" in app, "readinessProbe" in app) == (False, edited)
 
@@ -136,17 +144,22 @@ def test_a_removed_list_element_comes_back(plane, namespace, leave, revert):
         for name in ("app", "gone")
     ]
     store(plane, deployment(leave(namespace), annotations={PATCHED: json.dumps(record)}))
-    assert revert("--yes").count("changed or removed since") == 1
+    rule = {"each": "podSpec.containers[*].env[*]", "when": "item.name == 'DEBUG'", "remove": "."}
+    assert (
+        revert("--yes", given(plane, ["Deployment"], rule)).count("changed or removed since") == 1
+    )
     (app,) = pod_spec_of(deployment_of(plane, namespace))["containers"]
     assert app["env"] == [debug]
 
 
 def test_any_kind_and_no_secrets_value(plane, namespace, revert):
-    record = json.dumps([{"policy": "p\x1b[2J", "path": ["data", "key"], "value": "c2VjcmV0"}])
+    entry = {"policy": "p", "path": ["data", "key"], "value": "c2VjcmV0"}
+    record = json.dumps([entry, {"policy": "p\x1b[2J", "path": ["data", "gone"], "value": "a"}])
     for kind in ("ConfigMap", "Secret"):
         data = {"key": "c2VjcmV0", "own": "b3du"}
         store(plane, make("v1", kind, "x", namespace, annotations={PATCHED: record}, data=data))
-    said = revert("--yes")
+    rule = {"set": {"data.key": "'c2VjcmV0'"}}
+    said = revert("--yes", given(plane, ["ConfigMap", "Secret"], rule))
     assert said.count("c2VjcmV0") == 1 and "(hidden)" in said and "\x1b" not in said
     stored = plane.get("configmap/x", "secret/x", "-n", namespace)["items"]
     assert [each["data"] for each in stored] == [{"own": "b3du"}] * 2

@@ -1,5 +1,6 @@
 """Tries one object's revert on the API server, and makes it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import jsonpatch
@@ -10,6 +11,7 @@ from webhook.audit.undo import Undoing, plan
 from webhook.cluster.api import JSON_PATCH, Api, ApiError
 from webhook.cluster.listing import ends_everything
 from webhook.engine.mutation import ledger
+from webhook.engine.policy.policy import Policy
 from webhook.names import REVERTER
 from webhook.objects.paths import Json
 
@@ -33,9 +35,11 @@ class Outcome:
     untried: bool = False
 
 
-async def revert(api: Api, target: Patched, policy: str | None, write: bool) -> Outcome | None:
+async def revert(
+    api: Api, target: Patched, known: Mapping[str, Policy], policy: str | None, write: bool
+) -> Outcome | None:
     """Without `write` it makes only dry runs. None if the object has gone."""
-    job = _Revert(api, target, policy, write)
+    job = _Revert(api, target, known, policy, write)
     outcome = job.outcome
     for _ in range(_ATTEMPTS):
         try:
@@ -56,8 +60,15 @@ async def revert(api: Api, target: Patched, policy: str | None, write: bool) -> 
 
 
 class _Revert:
-    def __init__(self, api: Api, target: Patched, policy: str | None, write: bool) -> None:
-        self.outcome = Outcome()
+    def __init__(
+        self,
+        api: Api,
+        target: Patched,
+        known: Mapping[str, Policy],
+        policy: str | None,
+        write: bool,
+    ) -> None:
+        self.outcome, self._known = Outcome(), known
         self._api, self._kind, self._policy, self._write = api, target.kind, policy, write
         self._path = target.resource.path(target.namespace, target.name)
 
@@ -74,7 +85,7 @@ class _Revert:
         outcome = self.outcome
         outcome.enforced = held = frozenset[str]()
         while True:
-            outcome.plan = planned = plan(self._kind, stored, self._policy, held)
+            outcome.plan = planned = plan(self._kind, stored, self._known, self._policy, held)
             if planned.wanted == stored:
                 return stored
             tried = await self._patch(stored, planned.wanted, dryRun="All")

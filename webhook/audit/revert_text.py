@@ -25,6 +25,8 @@ _REASONS = {
     "take it back with `kubectl edit`.",
     Fate.FIXED: "Kubernetes lets no update change it. Put the value in your manifest, or "
     "re-create the object once the policy no longer patches it.",
+    Fate.NOT_CREDIBLE: "No known policy of that name could have made this patch, so the record may "
+    "be forged. If the policy was your own or had other parameters, pass --policies or --set.",
 }
 
 
@@ -80,7 +82,8 @@ class Account:
             verb, change = "reverted" if self._write else "revert", f"{value} -> {was}"
         else:
             verb = "stays" if fate.edits or fate.stays else "leave"
-            change = f"Trimtab set {value} for {was}"
+            who = "the record says that Trimtab" if fate is Fate.NOT_CREDIBLE else "Trimtab"
+            change = f"{who} set {value} for {was}"
         yield f"  {verb:<8}  {entry.policy}  {_field(entry)}: {change}"
         if fate is Fate.ENFORCED:
             yield f"{'':<12}A running policy would patch the object again on this very write."

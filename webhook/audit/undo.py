@@ -1,18 +1,20 @@
 """Works out what one object would be without Trimtab's patches. It does no I/O."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from enum import Enum, auto
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from webhook.audit.ownership import is_applied, may_be_owned
 from webhook.engine.mutation import ledger
 from webhook.engine.mutation.authorship import last_applied
 from webhook.engine.mutation.immutable import is_fixed
 from webhook.engine.mutation.ledger import Entry, locate
+from webhook.engine.mutation.provenance import is_credible
+from webhook.engine.policy.policy import Policy
 from webhook.names import REVISIONS
 from webhook.objects.kinds import has_no_custom_kinds
 from webhook.objects.patch import put
-from webhook.objects.paths import Json, Path, ShapeError, get
+from webhook.objects.paths import Json, ShapeError, get
 
 
 class Fate(Enum):
@@ -23,9 +25,11 @@ class Fate(Enum):
     CHANGED = auto()
     THEIRS = auto()
     UNSURE = auto()
-    # These two leave both. Applying a rewritten Job again needs its entry while Trimtab runs.
+    # These three leave both. Applying a rewritten Job again needs its entry while Trimtab runs.
     FIXED = auto()
     ENFORCED = auto()
+    # The entry's policy is not known, or could not have made this patch.
+    NOT_CREDIBLE = auto()
 
     @property
     def edits(self) -> bool:
@@ -33,7 +37,7 @@ class Fate(Enum):
 
     @property
     def stays(self) -> bool:
-        return self in (Fate.FIXED, Fate.ENFORCED)
+        return self in (Fate.FIXED, Fate.ENFORCED, Fate.NOT_CREDIBLE)
 
 
 class Undoing(NamedTuple):
@@ -46,8 +50,15 @@ class Undoing(NamedTuple):
         return [entry for entry, fate in self.fates if fate.edits]
 
 
-def plan(kind: str, stored: Json, policy: str | None, enforced: Collection[str] = ()) -> Undoing:
-    """Of one policy's patches, or all. Those of the `enforced` policies stay."""
+def plan(
+    kind: str,
+    stored: Json,
+    known: Mapping[str, Policy],
+    policy: str | None,
+    enforced: Collection[str] = (),
+) -> Undoing:
+    """Of one policy's patches, or all. Those of the `enforced` policies stay, and so do those
+    that the `known` policies could not have made."""
     obj, fates, kept = stored, [], []
     # Inner fields first, and a list element's key last, as other entries find the element by it.
     for entry in sorted(ledger.read(stored), key=lambda e: (_is_key(e), -len(e.path))):
@@ -55,7 +66,9 @@ def plan(kind: str, stored: Json, policy: str | None, enforced: Collection[str] 
             kept.append(entry)
             continue
         fate = _fate(kind, obj, entry)
-        if fate.edits and entry.policy in enforced:
+        if fate.edits and not is_credible(entry, stored, known):
+            fate = Fate.NOT_CREDIBLE
+        elif fate.edits and entry.policy in enforced:
             fate = Fate.ENFORCED
         try:
             obj = _undo(kind, obj, entry, fate) if fate.edits else obj
@@ -106,17 +119,9 @@ def _has_original(obj: Json, entry: Entry) -> bool:
 
 
 def _undo(kind: str, obj: Json, entry: Entry, fate: Fate) -> Json:
-    parent, last = locate(obj, entry.path[:-1]) or (), entry.path[-1]
     if fate is Fate.TWIN:
-        return put(obj, parent, None)[0]
-    if entry.value is None and not isinstance(last, str):
-        # The record does not say where in its list a removed element stood.
-        elements: Any = get(obj, parent) or []
-        if type(elements) is not list:
-            raise ShapeError("no longer a list")
-        return put(obj, parent, [*elements, entry.was])[0]
-    path: Path = locate(obj, entry.path) or ()
-    obj = put(obj, path, entry.was)[0]
+        return put(obj, locate(obj, entry.path[:-1]) or (), None)[0]
+    obj, path = ledger.taken_back(entry, obj)
     # Maps that were made only to hold the value go with it.
     while (path := path[:-1]) and type(path[-1]) is str and get(obj, path) == {}:
         # A custom kind's list mostly has one owner as a whole, which tells nothing of its parts.

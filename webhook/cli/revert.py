@@ -6,13 +6,16 @@ from collections.abc import Iterable
 
 import click
 
+from webhook.audit.installed import installed_policies
 from webhook.audit.patched import find_patched
 from webhook.audit.revert import revert
 from webhook.audit.revert_text import Account
 from webhook.cli.settings import Settings, common_options
 from webhook.cluster.api import Api, ApiError
+from webhook.cluster.discovery import Discovery
 from webhook.errors import UserError
 from webhook.manifests.namespaces import check_flag
+from webhook.manifests.policy_files import built_in_policies
 from webhook.objects.text import printable
 
 
@@ -20,12 +23,15 @@ from webhook.objects.text import printable
 @click.option("-n", "--namespace", metavar="NAME", help="Only in this namespace. Default: all.")
 @click.option("--policy", metavar="NAME", help="Only this policy's patches.")
 @click.option("--yes", is_flag=True, help="Do it. This can restart pods.")
-@common_options(policies=False)
+@common_options()
 def command(settings: Settings, namespace: str | None, policy: str | None, yes: bool) -> None:
     """List Trimtab's patches in a cluster. With --yes, take them back.
 
-    Trimtab need not be installed. Exit status: 0 if listed or all done, 1 if with --yes a patch
-    stays or may stay, and 2 if a workload or Service could not be read, or a write is refused.
+    Trimtab need not be installed. A patch is taken back only if its policy could have made it, so
+    after an uninstall give your own policies with --policies.
+
+    Exit status: 0 if listed or all done, 1 if with --yes a patch stays or may stay, and 2 if a
+    workload or Service could not be read, or a write is refused.
     """
     check_flag(namespace)
     sys.exit(asyncio.run(_revert(settings, namespace or "", policy, yes)))
@@ -40,9 +46,12 @@ async def _revert(settings: Settings, namespace: str, policy: str | None, write:
         doing = "Reverting" if write else "Listing"
         _say([f"{doing} {whose} in context {api.context} ({api.server}), {where}"])
         targets, unread = await find_patched(api, namespace, policy)
-        account = Account(write, unread)
+        # An uninstall deletes the Policy objects, so the built-in ones stand in for them.
+        installed, _ = await installed_policies(api, await Discovery.read(api))
+        policies = settings.policies(built_in_policies() | (installed or {}))
+        known, account = {each.name: each for each in policies}, Account(write, unread)
         for target in targets:
-            if outcome := await revert(api, target, policy, write):
+            if outcome := await revert(api, target, known, policy, write):
                 _say(account.add(target, outcome))
         _say(account.summary())
         return account.exit_status

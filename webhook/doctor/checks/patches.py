@@ -11,6 +11,7 @@ from decimal import Decimal
 
 from webhook.cluster.discovery import Resource
 from webhook.doctor.checks import placement, requests
+from webhook.doctor.judge import Judge
 from webhook.doctor.model import Depth, NotChecked, Problem, Step, failing, take
 from webhook.doctor.objects import at, compact, live_pods, name_of, some
 from webhook.doctor.reader import NODES, PODS, Reader
@@ -18,6 +19,7 @@ from webhook.doctor.relations import kind_of
 from webhook.engine.mutation import ledger
 from webhook.engine.mutation.authorship import last_applied
 from webhook.engine.mutation.ledger import Entry
+from webhook.engine.mutation.provenance import is_credible
 from webhook.names import SKIP_ANNOTATION
 from webhook.objects.kinds import WORKLOADS
 from webhook.objects.patch import put
@@ -42,16 +44,19 @@ _WITHDRAWS = "Trimtab takes that off each new pod while it is running"
 _BY_QUOTA = re.compile(r"(?:exceeded|failed) quota: ([^\s,:]+)")
 
 
-async def with_patches(reader: Reader, workload: Json, steps: dict[str, Step]) -> dict[str, Step]:
+async def with_patches(judge: Judge, workload: Json, steps: dict[str, Step]) -> dict[str, Step]:
     """The workload's steps, after one more if Trimtab patched it and its pods are stuck."""
+    if not (steps["pods-created"].failed or steps["scheduled"].failed):
+        return steps
+    reader = judge.reader
     entries = [
         entry
         for entry in ledger.read(workload)
         if entry.value is not None and entry.holds_in(workload)
         if not (entry.unsure or entry.holds_in(last_applied(workload)))
+        # The commands that are suggested here write what the record says.
+        if is_credible(entry, workload, judge.engine.policies)
     ]
-    if not (steps["pods-created"].failed or steps["scheduled"].failed):
-        return steps
     # The template of a Job or a Pod cannot be patched back.
     entries = entries if WORKLOADS[kind_of(workload)].mutable else []
     waiting = []

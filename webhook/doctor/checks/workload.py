@@ -56,7 +56,7 @@ async def check_workload(judge: Judge, workload: Json) -> dict[str, Step]:
         steps = await weigh(judge, workload, steps, stuck)
     for claim in await _claims(reader, workload) if steps["scheduled"].failed else ():
         steps = await weigh(judge, claim, steps, stuck)
-    return await with_patches(reader, workload, steps)
+    return await with_patches(judge, workload, steps)
 
 
 async def _claims(reader: Reader, workload: Json) -> list[Json]:

@@ -80,7 +80,7 @@ class History:
             for workload in evaluation.workloads:
                 is_changing = get(draft.object, workload.template) != get(old, workload.template)
                 if is_changing and workload.mutable:
-                    reapply.withdraw_unsafe(draft, workload, self._placement)
+                    reapply.withdraw_unsafe(draft, workload, self._placement, self._policies)
         return draft
 
     def _mark_doubts(self, draft: Draft, old: Json, authorship: Authorship) -> None:

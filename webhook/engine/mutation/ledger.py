@@ -14,7 +14,7 @@ import msgspec
 
 from webhook.names import PATCHED
 from webhook.objects.patch import put
-from webhook.objects.paths import Json, Path, get
+from webhook.objects.paths import Json, Path, ShapeError, get
 from webhook.objects.quantity import parse_quantity
 
 PLACE = ("metadata", "annotations", PATCHED)
@@ -127,6 +127,19 @@ def value_at(obj: Json, address: Address) -> Any:
 def undoing(entry: Entry, obj: Json) -> tuple[Path, Any] | None:
     """The field and value that take the entry's patch back, if it holds."""
     return _undoing(entry, obj, locate(obj, entry.path))
+
+
+def taken_back(entry: Entry, obj: Json) -> tuple[Json, Path]:
+    """The object with the entry's `was` in its field, and that field. Raises ShapeError."""
+    parent, path = locate(obj, entry.path[:-1]), locate(obj, entry.path)
+    if parent is not None and entry.value is None and not isinstance(entry.path[-1], str):
+        # The record does not say where in its list a removed element stood.
+        elements = get(obj, parent) or []
+        if type(elements) is list and parent:
+            return put(obj, parent, [*elements, entry.was])[0], (*parent, len(elements))
+    elif path:
+        return put(obj, path, entry.was)[0], path
+    raise ShapeError("the object has no such field")
 
 
 def _undoing(entry: Entry, obj: Json, path: Path | None) -> tuple[Path, Any] | None:

@@ -4,6 +4,8 @@ Sending it undoes them. Left so, that would restart pods, or be refused. A templ
 anyway loses the earlier patches that would not be made in it today.
 """
 
+from collections.abc import Mapping
+
 import msgspec
 
 from webhook.engine.cel.functions import as_text
@@ -12,6 +14,8 @@ from webhook.engine.mutation.authorship import last_applied
 from webhook.engine.mutation.draft import Draft
 from webhook.engine.mutation.ledger import SPREAD, Entry, locate, undoing, value_at
 from webhook.engine.mutation.placement import Placement
+from webhook.engine.mutation.provenance import is_credible
+from webhook.engine.policy.policy import Policy
 from webhook.objects.kinds import Workload
 from webhook.objects.patch import put
 from webhook.objects.paths import Json, ShapeError, get, show
@@ -53,9 +57,12 @@ def restore(
     return redone if unchanged or not workload.mutable else draft
 
 
-def withdraw_unsafe(draft: Draft, workload: Workload, placement: Placement) -> None:
+def withdraw_unsafe(
+    draft: Draft, workload: Workload, placement: Placement, policies: Mapping[str, Policy]
+) -> None:
     """Takes out of the template the patches that its writer would see as drift, and rewritten
     merge keys. The rules then send them to the Pods, or say what to write."""
+    obj = draft.object
     for entry in [each for each in draft.entries if each.is_below(workload.template)]:
         if entry.unsure or not (edit := undoing(entry, draft.object)):
             continue
@@ -67,7 +74,8 @@ def withdraw_unsafe(draft: Draft, workload: Workload, placement: Placement) -> N
             continue
         if not change or placement.destination([change], unpatched) == "object":
             continue
-        if entry.holds_in(last_applied(draft.object)):
+        # This write may be an administrator's, and the record a tenant's.
+        if entry.holds_in(last_applied(draft.object)) or not is_credible(entry, obj, policies):
             continue
         if entry.is_spread_key and locate(draft.object, entry.original):
             # An apply while Trimtab was away has put the original beside the copy.
