@@ -5,8 +5,8 @@ import json
 import pytest
 
 from dev.processes import wait_for
-from tests.kubectl.user import User, set_mode
-from tests.objects import OLD_ZONE, ZONE, affinity, container, workload
+from tests.kubectl.user import User, set_mode, wait_cached
+from tests.objects import OLD_ZONE, ZONE, affinity, container, make, workload
 
 pytestmark = pytest.mark.parametrize("kind", ["Deployment", "StatefulSet"])
 
@@ -54,6 +54,15 @@ def test_a_lower_limit_is_not_refused(applier, namespace, kind, later):
     undo(applier, kind, namespace)
     limited = applier.run("set", "resources", f"{kind}/web", "-n", namespace, "--limits=cpu=50m")
     assert limited.requests == {}
+
+
+def test_a_later_limit_range_decides_after_a_rollback(applier, plane, server, namespace, kind):
+    own = sized(kind, namespace, image="app:2", requests={"cpu": "100m"})
+    release(applier, workload(kind, namespace), own)
+    limits = [{"type": "Container", "defaultRequest": {"cpu": "300m"}}]
+    plane.apply(make("v1", "LimitRange", "default", namespace, spec={"limits": limits}))
+    wait_cached(server, plane, "limitranges", "limitrange")
+    assert undo(applier, kind, namespace).requests == {}
 
 
 def test_it_is_the_users_again_once_they_apply_it(applier, namespace, kind):

@@ -36,6 +36,8 @@ class UpkeepBindings:
             for depth in range(len(path) + 1 if path else 0):
                 below[path[:depth]].append((path[depth:], entry))
         is_apply = evaluation.authorship is not None and evaluation.authorship.is_apply
+        # A blind write may be asking for a patched value that it takes over unchanged.
+        carried = {e.place for e in ledger.read(old) if e.holds_in(old)} if old else set()
         stored, is_pod = self._pods_workload or old, self._pods_workload is not None
         unpatched = workload and get(ledger.undone(obj, entries), workload.pod_spec)
 
@@ -47,7 +49,7 @@ class UpkeepBindings:
                     field
                     for field, entry in own.items()
                     if not (entry.unsure or is_pod)
-                    if is_apply or not (old and entry.holds_in(old))
+                    if is_apply or entry.place not in carried
                 ],
                 "unsure": [field for field, entry in own.items() if entry.unsure],
                 "was": {field: entry.was for field, entry in own.items() if entry.was is not None},
