@@ -5,7 +5,16 @@ import json
 import pytest
 
 from tests.engine.helpers import evaluate, texts
-from tests.objects import container, deployment, make, pod_from, pod_spec_of, policy, workload
+from tests.objects import (
+    container,
+    deployment,
+    make,
+    pod_from,
+    pod_spec_of,
+    policy,
+    spread,
+    workload,
+)
 from webhook.engine.engine import Engine
 from webhook.engine.facts.queries import Unknown
 from webhook.engine.policy.policy import Policy
@@ -142,6 +151,52 @@ def test_a_value_that_another_webhook_gave_the_pod_stays_and_is_reported():
     pod["spec"] = pod["spec"] | {"containers": [container(image="pinned/app@sha256:0")]}
     result = evaluate([policy("own", ["Deployment"], REPLACES)], pod, facts=[obj])
     assert result.patch == [] and "is not that of its template" in result.unchecked[0].reason
+
+
+def on_pod(rules, obj, **pod_spec):
+    """The spec of a Pod to which Kubernetes or a webhook has added, after two reviews."""
+    pod = pod_from(obj)
+    pod["spec"] = pod["spec"] | pod_spec
+    for _ in range(2):
+        pod = evaluate([policy("own", ["Deployment"], *rules)], pod, facts=[obj]).object
+    return pod["spec"]
+
+
+def test_a_pod_gets_all_of_a_policys_patches_or_none():
+    pinned = [container(image="pinned/app@sha256:0")]
+    spec = on_pod([BY_FULL_PATH, REPLACES], written_by("argocd-controller"), containers=pinned)
+    assert spec["schedulerName"] == "own"
+
+
+def test_an_element_that_is_appended_to_a_merged_list_is_an_added_field():
+    mount = "[{'name': 'ca', 'mountPath': '/ca'}]"
+    rules = [
+        {"when": "!has(podSpec.volumes)", "set": {"podSpec.volumes": "[{'name': 'ca'}]"}},
+        CONTAINERS
+        | {"when": "size(item.volumeMounts) == 1"}
+        | {"set": {"volumeMounts": f"item.volumeMounts + {mount}"}},
+    ]
+    found = [destination(rules, written_by(each)) for each in ("argocd-controller", "Terraform")]
+    assert found == ["object", "nowhere"]
+
+
+def test_replaced_resources_take_the_place_of_the_requests_that_the_pod_was_given():
+    obj = written_by("argocd-controller")
+    pod_spec_of(obj)["containers"] = [container(limits={"cpu": "2", "memory": "1Gi"})]
+    amounts = "{'limits': {'cpu': '1', 'memory': '2Gi'}, 'requests': {'cpu': '10m'}}"
+    given = {"cpu": "2", "memory": "1Gi"}
+    defaulted = [container(limits=given, requests=given)]
+    spec = on_pod([CONTAINERS | {"set": {"resources": amounts}}], obj, containers=defaulted)
+    expected = {"limits": {"cpu": "1", "memory": "2Gi"}, "requests": {"cpu": "10m"}}
+    assert spec["containers"][0]["resources"] == expected
+
+
+@pytest.mark.parametrize(("injected", "key"), [("rack", "new"), ("new", "old")])
+def test_a_constraint_is_found_behind_an_injected_one_and_never_duplicates_it(injected, key):
+    obj = deployment(topologySpreadConstraints=[spread("old")])
+    rule = {"each": "podSpec.topologySpreadConstraints[*]", "set": {"topologyKey": "'new'"}}
+    spec = on_pod([rule], obj, topologySpreadConstraints=[spread(injected), spread("old")])
+    assert spec["topologySpreadConstraints"] == [spread(injected), spread(key)]
 
 
 def test_a_rollout_that_borrows_a_deployments_template_gets_its_patches():

@@ -279,6 +279,15 @@ def test_a_later_scoped_quota_does_not_cover_them(plane, namespace, hard):
     assert resources_under(plane, namespace, quota(namespace, hard)) == {}
 
 
+def test_a_limit_range_decides_once_argo_cd_heals_an_edit(plane, server, namespace):
+    send(plane, "argo-cd", scaled(deployment(namespace), 0))
+    plane.kubectl("set", "image", "deployment/web", "app=example/app:2", "-n", namespace)
+    plane.apply(limit_range(namespace, defaultRequest={"cpu": "300m"}))
+    wait_cached(server, plane, "limitranges", "limitrange")
+    send(plane, "argo-cd", scaled(deployment(namespace), 0))
+    assert pod_spec_of(stored_web(plane, namespace))["containers"][0]["resources"] == {}
+
+
 def test_the_apply_of_such_a_workload_does_not_warn_of_refused_pods(plane, namespace):
     resources_under(plane, namespace, limit_range(namespace, max={"cpu": "50m"}))
     labelled = plane.kubectl("label", "deployment/web", "-n", namespace, "team=a")

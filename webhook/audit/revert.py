@@ -1,6 +1,7 @@
 """Tries one object's revert on the API server, and makes it."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 
 import jsonpatch
@@ -11,11 +12,12 @@ from webhook.audit.undo import Undoing, plan
 from webhook.cluster.api import JSON_PATCH, Api, ApiError
 from webhook.cluster.listing import ends_everything
 from webhook.engine.mutation import ledger
+from webhook.engine.mutation.provenance import Provenance
 from webhook.engine.policy.policy import Policy
 from webhook.names import REVERTER
 from webhook.objects.paths import Json
 
-_NOT_FOUND, _CONFLICT = 404, 409
+_NOT_FOUND, _CONFLICT, _INVALID = 404, 409, 422
 # A controller writes a workload's status several times as a rollout starts.
 _ATTEMPTS = 20
 
@@ -84,8 +86,9 @@ class _Revert:
     async def _undo(self, stored: Json) -> Json:
         outcome = self.outcome
         outcome.enforced = held = frozenset[str]()
+        provenance = Provenance(stored, self._known, await self._namespace_labels(stored))
         while True:
-            outcome.plan = planned = plan(self._kind, stored, self._known, self._policy, held)
+            outcome.plan = planned = plan(self._kind, stored, provenance, self._policy, held)
             if planned.wanted == stored:
                 return stored
             tried = await self._patch(stored, planned.wanted, dryRun="All")
@@ -106,6 +109,16 @@ class _Revert:
             outcome.refusal = "a running policy patched it again, unlike in the dry run"
         return stored
 
+    async def _namespace_labels(self, stored: Json) -> Json | None:
+        """They are read only if some policy selects by them. None if they cannot be."""
+        namespace = stored["metadata"].get("namespace")
+        rules = (rule for policy in self._known.values() for rule in policy.rules)
+        if namespace and any(rule.matcher.namespace_selector for rule in rules):
+            with suppress(ApiError):
+                found = await self._api.get(f"/api/v1/namespaces/{namespace}")
+                return dict(found["metadata"].get("labels") or {})
+        return None
+
     async def _return_fields(self, stored: Json) -> Json:
         if self._write and ownership.is_pending(stored):
             return await self._patch(stored, ownership.returned(stored))
@@ -117,7 +130,16 @@ class _Revert:
         guard = {"op": "replace", "path": "/metadata/resourceVersion", "value": version}
         patch = [*jsonpatch.make_patch(stored, wanted), guard]
         params["fieldManager"] = REVERTER
-        reply = await self._api.write("PATCH", self._path, patch, params, content_type=JSON_PATCH)
+        try:
+            reply = await self._api.write(
+                "PATCH", self._path, patch, params, content_type=JSON_PATCH
+            )
+        except ApiError as error:
+            # Someone else's write can also make the patch itself fail, before that is seen.
+            now = await self._api.get(self._path) if error.status == _INVALID else stored
+            if now["metadata"]["resourceVersion"] != version:
+                raise ApiError(_CONFLICT, "the object has changed") from None
+            raise
         answer: Json = reply[0]
         return answer
 

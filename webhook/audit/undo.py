@@ -1,6 +1,6 @@
 """Works out what one object would be without Trimtab's patches. It does no I/O."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -9,8 +9,7 @@ from webhook.engine.mutation import ledger
 from webhook.engine.mutation.authorship import last_applied
 from webhook.engine.mutation.immutable import is_fixed
 from webhook.engine.mutation.ledger import Entry, locate
-from webhook.engine.mutation.provenance import is_credible
-from webhook.engine.policy.policy import Policy
+from webhook.engine.mutation.provenance import Provenance
 from webhook.names import REVISIONS
 from webhook.objects.kinds import has_no_custom_kinds
 from webhook.objects.patch import put
@@ -53,12 +52,12 @@ class Undoing(NamedTuple):
 def plan(
     kind: str,
     stored: Json,
-    known: Mapping[str, Policy],
+    provenance: Provenance,
     policy: str | None,
     enforced: Collection[str] = (),
 ) -> Undoing:
     """Of one policy's patches, or all. Those of the `enforced` policies stay, and so do those
-    that the `known` policies could not have made."""
+    that their policy could not have made."""
     obj, fates, kept = stored, [], []
     # Inner fields first, and a list element's key last, as other entries find the element by it.
     for entry in sorted(ledger.read(stored), key=lambda e: (_is_key(e), -len(e.path))):
@@ -66,7 +65,7 @@ def plan(
             kept.append(entry)
             continue
         fate = _fate(kind, obj, entry)
-        if fate.edits and not is_credible(entry, stored, known):
+        if fate.edits and not provenance.is_credible(entry):
             fate = Fate.NOT_CREDIBLE
         elif fate.edits and entry.policy in enforced:
             fate = Fate.ENFORCED

@@ -1,5 +1,6 @@
 """Makes the patches that go to a workload's Pods, and predicts them when the workload is judged."""
 
+from itertools import groupby
 from typing import Any, Protocol
 
 from msgspec.structs import replace
@@ -9,6 +10,7 @@ from webhook.engine.evaluation import Evaluation
 from webhook.engine.facts.queries import Facts, Unknown
 from webhook.engine.findings import Finding, Result, Unchecked
 from webhook.engine.mutation import ledger, revisions
+from webhook.engine.mutation.draft import Draft
 from webhook.engine.mutation.on_pods import PodMutation
 from webhook.engine.mutation.placement import Placement
 from webhook.engine.plans import Options, Plan, Stage
@@ -76,23 +78,26 @@ def _carry_over(judged: Result, source: Json, depth: int, result: Result) -> Non
     """Makes in the Pod of `result` the changes that were made to the pod spec `source`, which lay
     `depth` steps down in its workload."""
     result.unchecked += judged.unchecked
-    for finding in (each for each in judged.findings if each.effect == "mutate"):
-        pod, operations = result.object, []
+    made = [each for each in judged.findings if each.effect == "mutate"]
+    # One rule may add a volume and the next mount it, so a Pod gets all of a policy's or none.
+    for policy, findings in groupby(made, lambda each: each.policy):
+        draft, told = Draft(result.object), []
         try:
-            for change in finding.changes:
-                path = change.path[depth:]
-                edits = edits_for_pod(source, pod["spec"], path, change.after)
-                source = put(source, path, change.after)[0]
-                for place, value in edits:
-                    pod, made = put(pod, ("spec", *place), value)
-                    operations += [made.operation] if made else []
+            for finding in findings:
+                for change in finding.changes:
+                    path = change.path[depth:]
+                    edits = edits_for_pod(source, draft.object["spec"], path, change.after)
+                    source = put(source, path, change.after)[0]
+                    for place, value in edits:
+                        draft.put(("spec", *place), value)
+                told.append(replace(finding, path=("spec", *finding.path[depth:])))
         except ShapeError as error:
-            skipped = Unchecked(finding.policy, finding.rule, "enforce", "unknown", str(error))
+            skipped = Unchecked(policy, finding.rule, "enforce", "unknown", str(error))
             result.unchecked.append(skipped)
             continue
-        if operations:
-            result.object, result.patch = pod, result.patch + operations
-            result.findings.append(replace(finding, path=("spec", *finding.path[depth:])))
+        if draft.patch:
+            result.object, result.patch = draft.object, result.patch + draft.patch
+            result.findings += told
 
 
 def predict(

@@ -26,8 +26,13 @@ _WHOLE_MAPS = {
 }
 
 
+def merge_keys(name: Step) -> tuple[str, ...]:
+    """The fields by which an element of the list with this name is found."""
+    return _MERGE_KEYS.get(name, ())
+
+
 def is_merge_key(path: Pattern) -> bool:
-    return len(path) > 2 and type(path[-2]) is not str and path[-1] in _MERGE_KEYS.get(path[-3], ())
+    return len(path) > 2 and type(path[-2]) is not str and path[-1] in merge_keys(path[-3])
 
 
 def replaced_whole(path: Pattern, is_built_in: bool) -> Pattern:

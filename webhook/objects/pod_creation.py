@@ -6,6 +6,8 @@ it: sidecars, tolerations, a token's volume, and values that they derive from th
 
 from typing import Any
 
+from webhook.objects.merging import is_merge_key, merge_keys
+from webhook.objects.patch import put
 from webhook.objects.paths import Json, Path, ShapeError, get, overlaps, show
 
 # These fields have had their effect by then, so changing them on the Pod would do half the job.
@@ -29,33 +31,49 @@ def can_change_on_pod(kind: str, path: Path) -> bool:
 def edits_for_pod(template: Json, pod: Json, path: Path, value: Any) -> list[tuple[Path, Any]]:
     """The edits that do to a Pod's spec what setting the path does to its template's. Raises
     ShapeError if something else has given the Pod another value there."""
-    place, written = _same_place(template, pod, path), get(template, path)
+    place, written = _same_place(template, pod, path, value), get(template, path)
     found: Any = None if place is None else get(pod, place)
     # The API server calls again after a later webhook, and the Pod then has the patch already.
     if found == value:
         return []
-    is_extended = type(found) is list and type(written or []) is list
-    if place and is_extended and found[: len(written or [])] == (written or []):
-        added = [each for each in found[len(written or []) :] if each not in (value or [])]
-        return [(place, [*(value or []), *added] or None)]
-    if place is None or found != written:
+    shapes = {type(each) for each in (written, value) if each is not None}
+    if place and found != written and type(found) is dict and shapes == {dict}:
+        before, after = written or {}, value or {}
+        changed = sorted(key for key in before | after if before.get(key) != after.get(key))
+        return [e for k in changed for e in edits_for_pod(template, pod, (*path, k), after.get(k))]
+    if place and type(found) is list and shapes == {list}:
+        before, after = written or [], value or []
+        if all(each in found or each not in after for each in before):
+            added = [each for each in found if each not in before and each not in after]
+            return [(place, [*after, *added] or None)]
+    is_defaulted_request = written is None and path[2:4] == ("resources", "requests")
+    if place is None or (found != written and not is_defaulted_request):
         raise ShapeError(f"{show(path)} of the Pod is not that of its template")
+    if is_merge_key(place):
+        keys = merge_keys(place[-3])
+        wanted = get(pod, place[:-1]) | {place[-1]: value}
+        if any(all(get(e, (k,)) == wanted.get(k) for k in keys) for e in get(pod, place[:-2])):
+            raise ShapeError(f"the Pod has an element with the new {show(path)} already")
     stale = _derived_from(place, pod, get(template, path[:2]))
     unwritten = [each for each in stale if len(each) > 1 or get(template, each) is None]
     return [(place, value), *((each, None) for each in unwritten)]
 
 
-def _same_place(template: Json, pod: Json, path: Path) -> Path | None:
-    """An injected element can move the others, so those that have a name are found by it."""
+def _same_place(template: Json, pod: Json, path: Path, value: Any) -> Path | None:
+    """An injected element can move the others, so each is found by its name, or else by being
+    equal to the template's, with or without the change."""
     place: Path = ()
-    for depth, step in enumerate(path):
+    changed = template if value is None and type(path[-1]) is int else put(template, path, value)[0]
+    for depth, step in enumerate(path, 1):
         if type(step) is int:
-            name = get(template, (*path[: depth + 1], "name"))
-            elements = get(pod, place)
-            named = [i for i, each in enumerate(elements or ()) if get(each, ("name",)) == name]
-            if step not in named and not (name and named):
+            own = [get(each, path[:depth]) for each in (template, changed)]
+            elements = list(enumerate(get(pod, place) or ()))
+            same = [i for wanted in own for i, each in elements if each == wanted]
+            names = [name for each in own if (name := get(each, ("name",)))]
+            same += [i for i, each in elements if get(each, ("name",)) in names]
+            if not same:
                 return None
-            step = step if step in named else named[0]
+            step = same[0]
         place = (*place, step)
     return place
 

@@ -19,7 +19,7 @@ from webhook.doctor.relations import kind_of
 from webhook.engine.mutation import ledger
 from webhook.engine.mutation.authorship import last_applied
 from webhook.engine.mutation.ledger import Entry
-from webhook.engine.mutation.provenance import is_credible
+from webhook.engine.mutation.provenance import Provenance
 from webhook.names import SKIP_ANNOTATION
 from webhook.objects.kinds import WORKLOADS
 from webhook.objects.patch import put
@@ -48,14 +48,14 @@ async def with_patches(judge: Judge, workload: Json, steps: dict[str, Step]) -> 
     """The workload's steps, after one more if Trimtab patched it and its pods are stuck."""
     if not (steps["pods-created"].failed or steps["scheduled"].failed):
         return steps
-    reader = judge.reader
+    reader, provenance = judge.reader, Provenance(workload, judge.engine.policies)
     entries = [
         entry
         for entry in ledger.read(workload)
         if entry.value is not None and entry.holds_in(workload)
         if not (entry.unsure or entry.holds_in(last_applied(workload)))
         # The commands that are suggested here write what the record says.
-        if is_credible(entry, workload, judge.engine.policies)
+        if provenance.is_credible(entry)
     ]
     # The template of a Job or a Pod cannot be patched back.
     entries = entries if WORKLOADS[kind_of(workload)].mutable else []

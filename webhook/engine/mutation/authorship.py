@@ -24,7 +24,8 @@ from webhook.objects.nesting import measure
 from webhook.objects.paths import Json, get
 
 _LAST_APPLIED = ("metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration")
-_CLIENT_SIDE = "kubectl-client-side-apply"
+# Each write by these managers sends the whole manifest, even if that has not changed.
+_CLIENT_SIDE = ("kubectl-client-side-apply", "argocd-controller")
 
 
 def last_applied(obj: Json) -> Json:
@@ -58,7 +59,8 @@ class Authorship:
     def manifest(self) -> Json:
         """Empty unless this request applies it. The annotation outlives other writes."""
         is_new = get(self._new, _LAST_APPLIED) != get(self._old, _LAST_APPLIED)
-        return last_applied(self._new) if is_new or self._manager == _CLIENT_SIDE else {}
+        is_resent = self._manager in _CLIENT_SIDE and not self.applier
+        return last_applied(self._new) if is_new or is_resent else {}
 
     @cached_property
     def earlier_manifest(self) -> Json:

@@ -12,7 +12,7 @@ from webhook.engine.mutation.authorship import is_left_to_default
 from webhook.engine.mutation.writers import BY_HAND, Writer, operator_of, writer_of
 from webhook.engine.review import Review
 from webhook.objects.kinds import BUILT_IN_GROUPS, POD, WORKLOADS
-from webhook.objects.merging import is_merge_key, replaced_whole
+from webhook.objects.merging import is_merge_key, merge_keys, replaced_whole
 from webhook.objects.patch import Change
 from webhook.objects.paths import Json, Path, get, show
 from webhook.objects.pod_creation import can_change_on_pod
@@ -70,8 +70,13 @@ class Placement:
         whole = replaced_whole(change.path, self._is_built_in)
         if get(obj, whole) is None:
             return False
-        if whole != change.path or type(change.before) in (dict, list):
+        if whole != change.path or type(change.before) is dict:
             return True
+        if type(change.before) is list:
+            # Tools merge such a list by key, and so overlook an element that they did not send.
+            is_merged = self._is_built_in and merge_keys(change.path[-1])
+            after = change.after if type(change.after) is list else []
+            return not (is_merged and all(each in after for each in change.before))
         address = ledger.address_of(obj, change.path)
         return self._is_merge_key(change.path) or not is_left_to_default(self._review, address)
 

@@ -6,7 +6,9 @@ often with an administrator's rights, so an entry is believed only if its policy
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from typing import Any, NoReturn
+from typing import NoReturn
+
+from msgspec.structs import replace
 
 from webhook.engine.cel.lookups import ASKER, Asker
 from webhook.engine.cel.runtime import CelError
@@ -20,7 +22,8 @@ from webhook.engine.policy.policy import Policy
 from webhook.engine.policy.rules import POD_SPEC, Rule
 from webhook.engine.review import Review
 from webhook.objects.kinds import POD
-from webhook.objects.paths import Json, Path, ShapeError, get
+from webhook.objects.paths import Json, Path, Pattern, ShapeError, get
+from webhook.objects.selectors import selects
 
 # Few rules set more fields of one item, and a forged record must not make the check slow.
 _MAX_FIELDS = 32
@@ -33,73 +36,108 @@ class _UnknownFacts:
         raise Unknown("the cluster's earlier state is not known")
 
 
-def is_credible(entry: Entry, obj: Json, policies: Mapping[str, Policy]) -> bool:
-    """Whether the entry's policy could have made this patch to the object, which now has it.
+class Provenance:
+    """For one stored object. A rule that selects namespaces counts only with their labels."""
 
-    Some rule must match the kind and namespace, and edit that field. If taking the patch back would
-    write a value, the rule must also fire on that value in some state of the cluster.
-    """
-    if (policy := policies.get(entry.policy)) is None:
+    def __init__(
+        self, obj: Json, policies: Mapping[str, Policy], namespace_labels: Json | None = None
+    ) -> None:
+        user = {"username": "", "groups": []}
+        self._review, self._policies = replace(Review.of(obj), user=user), policies
+        self._namespace_labels = namespace_labels
+        self._entries = ledger.read(obj)
+
+    def is_credible(self, entry: Entry) -> bool:
+        """A rule of the entry's policy must match the object and edit that field. If taking the
+        patch back would write a value, a rule that edits the field must also fire on that value.
+        That may be another policy's, as a patch on top of a patch keeps the first value."""
+        if not (named := self._policies.get(entry.policy)) or not self._edits(named, entry):
+            return False
+        for state in self._earlier_states(named, entry):
+            with suppress(ShapeError):
+                unpatched, path = ledger.taken_back(entry, state)
+                for policy in [named] if entry.was is None else self._policies.values():
+                    for rule, depth in self._edits(policy, entry):
+                        at = None if depth is None else path[:depth]
+                        if self._could_fire(policy, rule, unpatched, at, entry):
+                            return True
         return False
-    for unpatched in _earlier_states(entry, obj):
+
+    def _edits(self, policy: Policy, entry: Entry) -> list[tuple[Rule, int | None]]:
+        """The rules that edit the entry's field, each with the length of its item's path. That is
+        None for a field that starts from the pod spec, whatever the item."""
+        kind, found = self._review.kind, list[tuple[Rule, int | None]]()
+        pod_spec = policy.workloads[kind].pod_spec if kind in policy.workloads else (POD_SPEC,)
+
+        def placed(path: Pattern) -> Pattern:
+            return (*pod_spec, *path[1:]) if path[:1] == (POD_SPEC,) else path
+
+        for rule in policy.rules:
+            # With `--pod-patches pods`, a rule on the pod spec patches Pods whatever its kinds.
+            covers = rule.matcher.covers(kind) or (kind == POD and rule.on_pod_spec)
+            if not covers or bool(rule.spec.remove) != (entry.value is None):
+                continue
+            for each, field in ((placed(e), field) for e in rule.each for field in rule.fields):
+                is_from_pod_spec = field in rule.pod_fields
+                if _fits(entry.path, placed(field) if is_from_pod_spec else each + field):
+                    found.append((rule, None if is_from_pod_spec else len(each)))
+        return found
+
+    def _earlier_states(self, policy: Policy, entry: Entry) -> Iterator[Json]:
+        """A rule that changed several fields may fire only with all of them as they were."""
+        yield self._review.object
+        elements = [depth for depth, step in enumerate(entry.path) if not isinstance(step, str)]
+        item = entry.path[: max(elements, default=-1) + 1]
+        beside = [e for e in self._entries if e != entry and e.path[: len(item)] == item]
+        own = [each for each in beside[:_MAX_FIELDS] if self._edits(policy, each)]
         with suppress(ShapeError):
-            if _edits(policy, entry, *ledger.taken_back(entry, unpatched)):
+            yield ledger.undone(self._review.object, own)
+
+    def _could_fire(
+        self, policy: Policy, rule: Rule, obj: Json, at: Path | None, entry: Entry
+    ) -> bool:
+        review, matcher = replace(self._review, object=obj), rule.matcher
+        selector, labels = matcher.namespace_selector, self._namespace_labels
+        if selector and (labels is None or not selects(selector, labels)):
+            return False
+        asker = Asker(_UnknownFacts(), "apply", lambda *_: None)
+        asker.policy = policy
+        workloads = [policy.workloads[review.kind]] if review.kind in policy.workloads else []
+        for old in (None, self._review.object):
+            run = Evaluation(replace(review, old=old), workloads, asker, Options(), Result(obj))
+            if run.is_exempt() or not matcher.accepts(
+                review.namespace, review.name, run.metadata, run.pod_spec
+            ):
+                return False
+            if entry.was is None or _fires(run, rule, at):
                 return True
-    return False
+        return False
 
 
-def _earlier_states(entry: Entry, obj: Json) -> Iterator[Json]:
-    """A rule that changed several fields at once may fire only with all of them as they were."""
-    yield obj
-    elements = [depth for depth, step in enumerate(entry.path) if not isinstance(step, str)]
-    item = entry.path[: max(elements, default=-1) + 1]
-    others = (e for e in ledger.read(obj) if e.policy == entry.policy and e != entry)
-    beside = [each for each in others if each.path[: len(item)] == item][:_MAX_FIELDS]
-    with suppress(ShapeError):
-        yield ledger.undone(obj, beside)
-
-
-def _edits(policy: Policy, entry: Entry, unpatched: Json, path: Path) -> bool:
-    review = Review.of(unpatched)
-    workload = policy.workloads.get(review.kind)
-    asker = Asker(_UnknownFacts(), "apply", lambda *_: None)
-    asker.policy = policy
-    evaluation = Evaluation(review, [workload] if workload else [], asker, Options(), Result({}))
-    for rule in policy.rules:
-        # With `--pod-patches pods`, a rule on the pod spec patches Pods whatever its kinds.
-        covers = rule.matcher.covers(review.kind) or (review.kind == POD and rule.on_pod_spec)
-        if not (covers and rule.matcher.covers_namespace(review.namespace)):
-            continue
-        if rule.action != "mutate" or bool(rule.spec.remove) != (entry.value is None):
-            continue
-        for item in _items_that_edit(evaluation, rule, path):
-            if entry.was is None or _may_fire(evaluation, rule, item):
-                return True
-    return False
-
-
-def _items_that_edit(evaluation: Evaluation, rule: Rule, path: Path) -> Iterator[Any]:
-    pod_spec = evaluation.workload.pod_spec if evaluation.workload else ()
-    if pod_spec and any(pod_spec + field[1:] == path for field in rule.pod_fields):
-        inputs = evaluation.inputs(evaluation.object)
-        yield from (item for _, item in evaluation.items(inputs, rule.each, lenient=True))
-    for each in rule.each:
-        pattern = (*pod_spec, *each[1:]) if each[:1] == (POD_SPEC,) else each
-        at, field = path[: len(pattern)], path[len(pattern) :]
-        fits = len(at) == len(pattern) and all(
-            p in (..., s) for p, s in zip(pattern, at, strict=True)
-        )
-        if fits and field in rule.fields:
-            yield get(evaluation.object, at)
-
-
-def _may_fire(evaluation: Evaluation, rule: Rule, item: Any) -> bool:
+def _fires(evaluation: Evaluation, rule: Rule, at: Path | None) -> bool:
+    """Whether the rule fires on the item at that path, or on any if there is none. A lookup is
+    taken to have whichever answer lets it fire."""
     inputs = evaluation.inputs(evaluation.object)
-    inputs["item"] = item
+    every = evaluation.items(inputs, rule.each, lenient=True) if at is None else []
+    items = [item for _, item in every] if at is None else [get(evaluation.object, at)]
     token = ASKER.set(evaluation.asker)
     try:
-        return rule.program.run(inputs) is not False
-    except CelError as error:
-        return evaluation.asker.unknown_behind(error) is not None
+        for item in items:
+            inputs["item"] = item
+            try:
+                if rule.program.run(inputs) is not False:
+                    return True
+            except CelError as error:
+                if evaluation.asker.unknown_behind(error):
+                    return True
     finally:
         ASKER.reset(token)
+    return False
+
+
+def _fits(address: ledger.Address, pattern: Pattern) -> bool:
+    """An address names a list's element by its keys, where a pattern may have its position."""
+    return len(address) == len(pattern) and all(
+        wanted in (..., step) or (type(wanted) is int and type(step) is dict)
+        for step, wanted in zip(address, pattern, strict=True)
+    )

@@ -14,7 +14,7 @@ from webhook.engine.mutation.authorship import last_applied
 from webhook.engine.mutation.draft import Draft
 from webhook.engine.mutation.ledger import SPREAD, Entry, locate, undoing, value_at
 from webhook.engine.mutation.placement import Placement
-from webhook.engine.mutation.provenance import is_credible
+from webhook.engine.mutation.provenance import Provenance
 from webhook.engine.policy.policy import Policy
 from webhook.objects.kinds import Workload
 from webhook.objects.patch import put
@@ -62,7 +62,7 @@ def withdraw_unsafe(
 ) -> None:
     """Takes out of the template the patches that its writer would see as drift, and rewritten
     merge keys. The rules then send them to the Pods, or say what to write."""
-    obj = draft.object
+    sent, provenance = draft.object, None
     for entry in [each for each in draft.entries if each.is_below(workload.template)]:
         if entry.unsure or not (edit := undoing(entry, draft.object)):
             continue
@@ -74,8 +74,9 @@ def withdraw_unsafe(
             continue
         if not change or placement.destination([change], unpatched) == "object":
             continue
+        provenance = provenance or Provenance(sent, policies)
         # This write may be an administrator's, and the record a tenant's.
-        if entry.holds_in(last_applied(draft.object)) or not is_credible(entry, obj, policies):
+        if entry.holds_in(last_applied(draft.object)) or not provenance.is_credible(entry):
             continue
         if entry.is_spread_key and locate(draft.object, entry.original):
             # An apply while Trimtab was away has put the original beside the copy.
