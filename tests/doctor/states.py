@@ -36,12 +36,13 @@ def run_pods(plane, namespace, name="web"):
 
     def rolled_out():
         mark_running(plane, namespace, f"app={name}")
+        # The status leaves out a pod that is being deleted, so the pods are listed after it.
+        found = deployment_of(plane, namespace, name)
         for pod in pods(plane, namespace, name):
             if pod["metadata"].get("deletionTimestamp"):
                 path = f"/api/v1/namespaces/{namespace}/pods/{pod['metadata']['name']}"
                 plane.request("DELETE", f"{path}?gracePeriodSeconds=0")
                 return False
-        found = deployment_of(plane, namespace, name)
         counts = {
             found["status"].get(key) for key in ("replicas", "readyReplicas", "updatedReplicas")
         }

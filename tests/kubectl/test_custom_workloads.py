@@ -107,10 +107,11 @@ def test_an_older_one_is_audited_and_patched_only_with_its_template(
     assert kind.pod_spec(changed)["priorityClassName"] == "high"
 
 
-def test_revert_takes_the_patches_back(applier, plane, kind, namespace):
+def test_revert_takes_the_patches_back(applier, plane, kind, namespace, policy_flag):
     applier.send(kind.manifest(namespace))
     applier.run("label", kind.kind, "web", "-n", namespace, "later=yes")
-    done = command("revert", "-n", namespace, f"--kubeconfig={plane.kubeconfig}", "--yes")
+    flags = (f"--kubeconfig={plane.kubeconfig}", policy_flag)
+    done = command("revert", "-n", namespace, *flags, "--yes")
     assert done.exit_code == 0, done.output
     stored = plane.get(kind.kind, "web", "-n", namespace)
     assert stored["spec"] == kind.manifest(namespace)["spec"]
