@@ -23,7 +23,7 @@ from webhook.cli.commands import check
 from webhook.cli.settings import Settings
 from webhook.manifests.inputs import read_inputs
 from webhook.rendering.chart import Chart
-from webhook.rendering.downloads import Downloads
+from webhook.rendering.fetch.downloads import Downloads
 from webhook.rendering.options import RenderOptions
 from webhook.rendering.references import ReferenceScanner
 from webhook.rendering.roots import RenderJob, jobs_for_inputs, root_jobs

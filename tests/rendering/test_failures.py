@@ -8,7 +8,7 @@ from dev.binaries import binary
 from dev.trimtab import isolated_environment
 from tests.manifests.samples import WEB, as_yaml, chart, kustomization
 from tests.objects import OLD_ZONE, deployment, make, spread
-from tests.rendering.test_gitops import argo
+from tests.rendering.gitops.test_gitops import argo
 
 HELM, KUSTOMIZE = "helm template app", "kubectl kustomize app"
 SECRET = "apiVersion: v1\nkind: Secret\nmetadata: {name: a}\nstringData:\n  a: {{ .Values.a }}\n"

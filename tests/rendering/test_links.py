@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from tests.manifests.samples import REQUEST, WEB, chart, kustomization, seen
-from tests.rendering.test_gitops import argo, flux, release
+from tests.rendering.gitops.test_gitops import argo, flux, release
 from tests.repository import Repository
 
 CANARY = WEB.replace("name: web ", "name: hunter2 ")

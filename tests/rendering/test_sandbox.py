@@ -16,7 +16,7 @@ from dev.binaries import binary
 from dev.trimtab import isolated_environment
 from tests.manifests.samples import WEB, as_yaml, chart, kubectl, kustomization, seen
 from tests.objects import make
-from tests.rendering.test_gitops import flux
+from tests.rendering.gitops.test_gitops import flux
 from webhook.rendering import programs
 
 

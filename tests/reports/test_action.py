@@ -14,8 +14,8 @@ from dev.binaries import binary
 from dev.trimtab import TRIMTAB, isolated_environment
 from tests.manifests.samples import WEB
 from tests.objects import hpa, object_metric, service
-from tests.rendering.servers import Upstream
-from tests.rendering.test_fetch import from_repository
+from tests.rendering.fetch.servers import Upstream
+from tests.rendering.fetch.test_fetch import from_repository
 
 ROOT = Path(__file__).parents[2]
 ACTION = (ROOT / "action.yml").read_text()

@@ -19,7 +19,7 @@ from webhook.rendering.build_failures import explain_failure
 from webhook.rendering.builders import Edits, Output, parse_output
 from webhook.rendering.chart_copy import ChartCopy
 from webhook.rendering.dependencies import missing_dependencies, read_metadata
-from webhook.rendering.downloads import Downloads
+from webhook.rendering.fetch.downloads import Downloads
 from webhook.rendering.programs import NotRendered, ProgramFailed
 
 _SOURCE_COMMENT = re.compile(r"^# Source: ([^/\n]+/(.+?))\s*$", re.MULTILINE)

@@ -8,7 +8,7 @@ from webhook.documents.source import FileError
 from webhook.manifests.boundary import Boundary
 from webhook.manifests.file_paths import display_path
 from webhook.rendering.dependencies import missing_dependencies
-from webhook.rendering.downloads import Downloads
+from webhook.rendering.fetch.downloads import Downloads
 
 _MAX_DEPENDENCY_DEPTH = 8
 

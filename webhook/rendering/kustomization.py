@@ -28,7 +28,7 @@ from webhook.objects.paths import Json, get
 from webhook.rendering import programs
 from webhook.rendering.build_failures import explain_failure
 from webhook.rendering.builders import Edits, Output, parse_output
-from webhook.rendering.downloads import Downloads
+from webhook.rendering.fetch.downloads import Downloads
 from webhook.rendering.programs import NotRendered, ProgramFailed
 from webhook.rendering.references import References, ReferenceScanner, read_kustomization
 from webhook.rendering.remote_bases import RemoteBases

@@ -7,7 +7,7 @@ from typing import Literal, TypeAlias
 from webhook.documents.source import FileError
 from webhook.manifests.inputs import Inputs
 from webhook.manifests.manifest import Manifest
-from webhook.rendering.downloads import Downloads
+from webhook.rendering.fetch.downloads import Downloads
 from webhook.rendering.options import RenderOptions
 from webhook.rendering.origins import Origins
 from webhook.rendering.programs import NeedsFetch, NotInstalled

@@ -17,7 +17,7 @@ from webhook.manifests.file_paths import CHART_FILE, display_path, kustomization
 from webhook.manifests.file_search import SUFFIXES
 from webhook.objects.paths import Json
 from webhook.rendering.chart import Chart
-from webhook.rendering.downloads import FILE_NAME, Downloads
+from webhook.rendering.fetch.downloads import FILE_NAME, Downloads
 from webhook.rendering.programs import NotRendered
 from webhook.rendering.references import (
     INCLUDE_KEYS,

@@ -13,12 +13,12 @@ from webhook.engine.findings import Finding
 from webhook.manifests.file_paths import display_path, is_within, repository_of
 from webhook.manifests.inputs import Inputs
 from webhook.manifests.manifest import Build, Manifest
-from webhook.rendering import application_set, argo, flux, gitops_rules
 from webhook.rendering.builders import Builder
 from webhook.rendering.chart import Chart
-from webhook.rendering.downloads import Downloads, without_login
-from webhook.rendering.flux_references import HELM_RELEASE, FluxReferences, written_namespace
-from webhook.rendering.gitops import GitOpsBuild, GitOpsContext
+from webhook.rendering.fetch.downloads import Downloads, without_login
+from webhook.rendering.gitops import application_set, argo, flux, rules
+from webhook.rendering.gitops.context import GitOpsBuild, GitOpsContext
+from webhook.rendering.gitops.flux_references import HELM_RELEASE, FluxReferences, written_namespace
 from webhook.rendering.kustomization import Kustomization
 from webhook.rendering.options import RenderOptions
 from webhook.rendering.programs import NeedsFetch, NotRendered
@@ -71,11 +71,11 @@ class Renderer:
             for obj, reason in self.not_followed
             if (obj.build in builds if obj.build else obj.real_path not in rendered_files)
         ]
-        self.findings += gitops_rules.missing_folders(self.jobs, self.not_followed)
+        self.findings += rules.missing_folders(self.jobs, self.not_followed)
         for job in self.jobs:
             is_whole = self._repository(job.file) in self._inputs.folders
-            self.findings += gitops_rules.undefined_variables(job, is_whole)
-            self.not_followed += gitops_rules.unknown_values(job, is_whole)
+            self.findings += rules.undefined_variables(job, is_whole)
+            self.not_followed += rules.unknown_values(job, is_whole)
         for job in components:
             if job.file not in attempted_files:
                 reason = "no kustomization among the inputs includes this component"

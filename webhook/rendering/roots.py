@@ -14,7 +14,7 @@ from webhook.manifests.manifest import Build, Manifest
 from webhook.objects.paths import Json
 from webhook.rendering.builders import Builder, Output
 from webhook.rendering.chart import Chart
-from webhook.rendering.downloads import Downloads
+from webhook.rendering.fetch.downloads import Downloads
 from webhook.rendering.kustomization import Kustomization
 from webhook.rendering.options import RenderOptions
 from webhook.rendering.programs import NotRendered

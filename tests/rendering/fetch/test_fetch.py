@@ -14,10 +14,10 @@ from dev.binaries import binary
 from dev.processes import Process, free_port, output_of
 from tests.manifests.samples import REQUEST, WEB, as_yaml, chart, kustomization, seen
 from tests.objects import OLD_ZONE, make
-from tests.rendering.servers import Upstream
-from tests.rendering.test_gitops import NAMED, argo, flux, gaps, release
+from tests.rendering.fetch.servers import Upstream
+from tests.rendering.gitops.test_gitops import NAMED, argo, flux, gaps, release
 from tests.repository import Repository
-from webhook.rendering import download_process
+from webhook.rendering.fetch import process
 
 SOURCES = "source.toolkit.fluxcd.io/v1"
 VERSIONED = WEB.replace("name: web ", 'name: v{{ .Chart.Version | replace "." "" }} ')
@@ -265,14 +265,14 @@ def test_downloads_run_side_by_side(repo, upstream):
 
 
 def test_a_download_has_a_time_limit(repo, upstream, monkeypatch):
-    monkeypatch.setattr(download_process, "TIMEOUT_SECONDS", 1)
+    monkeypatch.setattr(process, "TIMEOUT_SECONDS", 1)
     upstream.before_answer = lambda handler: not handler.rfile.read(1)
     repo.write("all.yaml", *from_repository(upstream.url))
     assert gaps(fetched(repo))[0].endswith("it did not finish in 1 s")
 
 
 def test_a_chart_that_unpacks_to_too_much_is_refused_and_not_cached(repo, upstream, monkeypatch):
-    monkeypatch.setattr(download_process, "MAX_BYTES", 2**20)
+    monkeypatch.setattr(process, "MAX_BYTES", 2**20)
     upstream.publish("web", WEB, big="#" * 2**21)
     repo.write("all.yaml", *from_repository(f"{upstream.url}/charts"))
     for _ in range(2):
@@ -280,7 +280,7 @@ def test_a_chart_that_unpacks_to_too_much_is_refused_and_not_cached(repo, upstre
 
 
 def test_an_answer_without_end_does_not_fill_the_memory(repo, upstream, monkeypatch):
-    monkeypatch.setattr(download_process, "MAX_MEMORY_BYTES", 300 * 2**20)
+    monkeypatch.setattr(process, "MAX_MEMORY_BYTES", 300 * 2**20)
     monkeypatch.setenv("GOMAXPROCS", "1")  # Each thread's stack counts towards the limit.
 
     was_read = threading.Event()

@@ -6,8 +6,8 @@ from webhook.engine.findings import Finding
 from webhook.manifests.manifest import Manifest
 from webhook.names import GITOPS_RULES
 from webhook.objects.paths import get
-from webhook.rendering.flux_references import SECRET
-from webhook.rendering.gitops import MissingFolder
+from webhook.rendering.gitops.context import MissingFolder
+from webhook.rendering.gitops.flux_references import SECRET
 from webhook.rendering.kustomization import Kustomization
 from webhook.rendering.roots import RenderJob
 from webhook.rendering.variables import FluxVariables

@@ -8,8 +8,8 @@ from typing import Any
 from webhook.manifests.fields import list_at, map_at, text_at
 from webhook.manifests.manifest import Manifest
 from webhook.objects.paths import Json
-from webhook.rendering.argo import builds_of
-from webhook.rendering.gitops import GitOpsBuild, GitOpsContext
+from webhook.rendering.gitops.argo import builds_of
+from webhook.rendering.gitops.context import GitOpsBuild, GitOpsContext
 from webhook.rendering.programs import NotRendered
 
 _FIELDS = {

@@ -15,8 +15,8 @@ from webhook.manifests.manifest import Manifest
 from webhook.objects.paths import Json, get
 from webhook.rendering.builders import Builder, PlainFiles, holds_only_manifests
 from webhook.rendering.chart import Chart
-from webhook.rendering.downloads import FILE_NAME
-from webhook.rendering.gitops import GitOpsBuild, GitOpsContext
+from webhook.rendering.fetch.downloads import FILE_NAME
+from webhook.rendering.gitops.context import GitOpsBuild, GitOpsContext
 from webhook.rendering.kustomization import Kustomization
 from webhook.rendering.programs import NotRendered
 

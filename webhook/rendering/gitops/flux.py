@@ -14,8 +14,8 @@ from webhook.manifests.manifest import Manifest
 from webhook.objects.paths import Json, get
 from webhook.rendering.builders import holds_only_manifests
 from webhook.rendering.chart import Chart
-from webhook.rendering.flux_references import ARTIFACT_GENERATOR, SECRET, kind_of
-from webhook.rendering.gitops import GitOpsBuild, GitOpsContext
+from webhook.rendering.gitops.context import GitOpsBuild, GitOpsContext
+from webhook.rendering.gitops.flux_references import ARTIFACT_GENERATOR, SECRET, kind_of
 from webhook.rendering.kustomization import Kustomization
 from webhook.rendering.programs import NotRendered
 from webhook.rendering.variables import FluxVariables

@@ -16,8 +16,8 @@ from webhook.manifests.file_search import SUFFIXES
 from webhook.manifests.manifest import Manifest
 from webhook.objects.paths import Json
 from webhook.rendering.builders import Builder
-from webhook.rendering.checkout import owner_and_name, remote_names, why_folder_may_exist
-from webhook.rendering.downloads import Downloads
+from webhook.rendering.fetch.downloads import Downloads
+from webhook.rendering.gitops.checkout import owner_and_name, remote_names, why_folder_may_exist
 from webhook.rendering.programs import NotRendered
 from webhook.rendering.references import ReferenceScanner
 

@@ -6,9 +6,9 @@ import pytest
 
 from tests.manifests.samples import REQUEST, WEB, as_yaml, chart, kustomization, seen
 from tests.objects import hpa, make, service
-from tests.rendering.test_gitops import HERE, NAMED, argo, flux, gaps, release, remote  # noqa: F401
+from tests.rendering.gitops.test_gitops import HERE, NAMED, argo, flux, gaps, release, remote  # noqa: F401
 from webhook.manifests.boundary import Boundary
-from webhook.rendering.downloads import Downloads
+from webhook.rendering.fetch.downloads import Downloads
 from webhook.rendering.kustomization import Kustomization
 from webhook.rendering.references import ReferenceScanner
 

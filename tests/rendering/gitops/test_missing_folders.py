@@ -7,7 +7,7 @@ import pytest
 from dev.processes import output_of
 from tests.manifests.samples import as_yaml, chart
 from tests.objects import make
-from tests.rendering.test_gitops import argo, flux, release, remote  # noqa: F401
+from tests.rendering.gitops.test_gitops import argo, flux, release, remote  # noqa: F401
 
 REMOTE = "https://git.example/me/fleet.git"
 TYPO = argo("web", repoURL=REMOTE, path="apps/typo")

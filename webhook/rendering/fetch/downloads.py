@@ -19,7 +19,7 @@ from pathlib import Path
 
 from webhook.manifests.file_paths import CHART_FILE, display_path
 from webhook.rendering import programs
-from webhook.rendering.download_process import run_with_limits
+from webhook.rendering.fetch.process import run_with_limits
 from webhook.rendering.programs import NeedsFetch, NotRendered
 
 # What is downloaded can name further downloads, without end.

@@ -1,0 +1,1 @@
+"""This package downloads charts, Git revisions and files for --fetch."""

@@ -1,0 +1,1 @@
+"""This package works out what Flux and Argo CD objects apply."""
