@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.engine.helpers import evaluate, texts
-from tests.objects import container, deployment, make, policy
+from tests.objects import container, deployment, make, policy, service
 from webhook.engine.facts.static import StaticFacts
 from webhook.engine.policy.policy import Policy
 from webhook.engine.policy.schema import PolicyError
@@ -16,6 +16,20 @@ SELECTS = {"from": "service.selector", "selects": "workload.podLabels"}
 MOUNTS = {"from": "workload.volumes.claimName", "names": "claim"}
 COVERS = {"from": "limitRange", "covers": "workload"}
 SCALES = {"from": "hpa.target.name", "names": "workload", "kind": "kind"}
+WEB = service(selector={"app": "web"})
+FIELDS = {
+    "claimName": {"at": "spec.claim", "type": "name"},
+    "places": {"at": "spec.places[*]", "listOf": "text"},
+    "everywhere": {"at": "spec.everywhere", "type": "bool"},
+    "note": {"at": "spec.note"},
+    "pods": {"at": "spec.pods", "type": "selector"},
+}
+COPIES = {"from": "backup.claimName", "names": "claim"}
+COPIES |= {"namespace": "places", "anyNamespace": "everywhere"}
+BACKUPS = {
+    "views": {"backup": {"kinds": ["Backup.example.com"], "fields": FIELDS}},
+    "relations": [COPIES],
+}
 
 
 def document(*rules, kinds=None, **spec):
@@ -54,6 +68,16 @@ def trimmed(compiled, objects):
         | compiled.needs.trim(key_of(obj["apiVersion"], obj["kind"]), obj)
         for obj in objects
     ]
+
+
+def found(call, obj, facts, old=None, during="apply", shown="x.name", **spec):
+    """What a method finds. It must find the same in the objects that the server would cache."""
+    spec = {"relations": [SELECTS, MOUNTS, COVERS, SCALES]} | spec
+    rule = {"warn": f"=${{{call}.map(x, {shown}).join(',')}}"}
+    compiled = Policy(document(rule, kinds=[obj["kind"]], **spec))
+    (text,) = messages(compiled, obj, old, facts, during=during)
+    assert messages(compiled, obj, old, trimmed(compiled, facts), during=during) == [text]
+    return sorted(filter(None, text[1:].split(",")))
 
 
 def backup(name="nightly", namespace="default", **spec):
