@@ -18,6 +18,7 @@ POD_SPEC_FIELDS = """affinity containers[*].ports containers[*].resources.limits
     initContainers[*].ports initContainers[*].restartPolicy nodeName nodeSelector runtimeClassName
     schedulerName tolerations topologySpreadConstraints"""
 _ANY_ADDRESS = "0.0.0.0"
+_DomainCount = Callable[[str], float]
 
 
 class HostPort(NamedTuple):
@@ -106,7 +107,7 @@ class PodPlacement:
         return list(filter(self._filter.admits, self._with_spread_keys(nodes)))
 
     def tightest_limit(
-        self, nodes: list[Json], domain_count: Callable[[str], int] = lambda _key: 0
+        self, nodes: list[Json], domain_count: _DomainCount = lambda _key: 0
     ) -> Limit | None:
         """Return None if the pods can use no node. For a part of a cluster's nodes, `domain_count`
         says how many values a label has in all. The whole cluster then takes at least as many."""
@@ -129,7 +130,7 @@ class PodPlacement:
         return limits
 
     def _spread_limit(
-        self, term: Json, nodes: list[Json], usable: list[Json], domain_count: Callable[[str], int]
+        self, term: Json, nodes: list[Json], usable: list[Json], domain_count: _DomainCount
     ) -> Limit:
         key = str(term.get("topologyKey"))
         counted = self._with_spread_keys(nodes)

@@ -4,6 +4,7 @@ docs/reference/policy-language.md says what each returns, under "Room for pods".
 """
 
 from collections.abc import Callable, Iterator
+from math import inf
 from typing import Any, TypeVar, cast
 from weakref import WeakKeyDictionary
 
@@ -20,8 +21,6 @@ _DAEMON_SET = "daemonset.apps"
 # The lookups find stored workloads of these kinds only, so that no more need be held in memory.
 STORED_KINDS = (_DAEMON_SET, DEPLOYMENT, "statefulset.apps")
 ROOM_LOOKUPS = {"known.room", "known.nodeCount", "known.portClash"}
-# In a large cluster, this many more nodes than pods mostly show that there is room.
-_SPARE_NODES = 100
 # Each workload that shares a port takes a pass over all nodes, and any tenant can make thousands.
 _MAX_SHARING_A_PORT = 64
 _ANSWERS: WeakKeyDictionary[LookupContext, dict[Any, Any]] = WeakKeyDictionary()
@@ -52,16 +51,20 @@ def _room(kind: str, name: str, count: Any, passing_taints: list[str]) -> Json:
 def _limit_below(context: LookupContext, placement: PodPlacement, count: int) -> Limit | None:
     """Return the limit that leaves no room for `count` pods, if there is one."""
 
-    def domain_count(key: str) -> int:
-        return len(context.ask(Query("labelValues", NODE, "", key), []))
+    def domain_count(key: str) -> float:
+        # Hostnames are too many to list, and too high a count can only hide room in a sample.
+        is_hostname = key == "kubernetes.io/hostname"
+        return inf if is_hostname else len(context.ask(Query("labelValues", NODE, "", key), []))
 
     if not placement.has_limits:
         return None
-    nodes = context.ask(Query("objects", NODE, limit=count + _SPARE_NODES), [])
-    if len(nodes) >= count + _SPARE_NODES:
+    # A sample of the nodes mostly shows that there is room. Only all can show that there is none.
+    for sample_size in (8, 32, count + 100, None):
+        nodes = context.ask(Query("objects", NODE, limit=sample_size, is_sample=True), [])
+        if sample_size is None or len(nodes) < sample_size:
+            break
         if (limit := placement.tightest_limit(nodes, domain_count)) and limit.pods >= count:
             return None
-        nodes = context.ask(Query("objects", NODE), [])
     limit = placement.tightest_limit(nodes)
     return limit if limit and limit.pods < count else None
 
@@ -80,7 +83,8 @@ def _port_clash(passing_taints: list[str]) -> Json | None:
 def _first_clash(context: LookupContext, passing_taints: list[str]) -> Json | None:
     kind, obj = context.review.kind, context.review.object
     own = _placement_of(context, kind, obj, passing_taints) if kind in STORED_KINDS else None
-    if not (own and own.ports and context.ask(Query("objects", NODE, limit=1), [])):
+    any_node = Query("objects", NODE, limit=1, is_sample=True)
+    if not (own and own.ports and context.ask(any_node, [])):
         return None
     compared = 0
     for other_kind, other in _other_workloads(context):

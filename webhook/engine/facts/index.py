@@ -155,7 +155,12 @@ class Index:
         return self._answers_among(self._candidates(query), query)
 
     def _search(self, query: Query, left_out: set[str]) -> list[Json]:
-        keys = self._candidates(query)
+        if query.is_sample and query.limit:
+            # Names often start with a zone or a pool, so the first few would be a poor sample.
+            step = max(1, len(self._objects) // query.limit)
+            keys = set(islice(self._objects, 0, step * query.limit, step))
+        else:
+            keys = self._candidates(query)
         if self._memory_limit and query.only_warns and not (query.namespace or query.limit):
             sizes = Counter[str]()
             for key in keys:

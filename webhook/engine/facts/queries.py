@@ -1,7 +1,7 @@
 """This module defines the queries that policies make about a cluster, and what answers them."""
 
 from functools import lru_cache
-from typing import Any, Literal, Protocol, Self
+from typing import Any, Literal, Protocol
 
 import msgspec
 
@@ -54,6 +54,8 @@ class Query(msgspec.Struct, frozen=True, gc=False):
     labels: tuple[tuple[str, str], ...] = ()
     # The answer has at most this many objects, which are the first by namespace and name.
     limit: int | None = None
+    # With `is_sample`, any `limit` objects of the whole kind will do.
+    is_sample: bool = False
     # `whole` asks for one named object with all its fields, of which a cache keeps only some.
     whole: bool = False
     # `selecting` leaves these label keys out of the stored selectors.
@@ -69,9 +71,6 @@ class Query(msgspec.Struct, frozen=True, gc=False):
     optional: bool = False
     # With `only_warns`, no patch or denial depends on the answer, so it may be a little old.
     only_warns: bool = False
-
-    def _replace(self, **changes: Any) -> Self:
-        return msgspec.structs.replace(self, **changes)
 
     @property
     def finds_objects(self) -> bool:

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 from weakref import ref
 
 import msgspec
+from msgspec.structs import replace
 
 from webhook.engine.cel.lookup_context import LOOKUP_CONTEXT, LookupContext
 from webhook.engine.cel.names import FOLLOW, HANDLE
@@ -137,7 +138,7 @@ class Navigator:
         queries = method.queries(start, in_webhook=lookups.during == "apply")
         if method.variant == "misplaced":
             # If the files are all that there is, the reference fails whatever their namespace.
-            queries = [q._replace(is_certain=not lookups.is_complete(q.kind)) for q in queries]
+            queries = [replace(q, is_certain=not lookups.is_complete(q.kind)) for q in queries]
         found = {
             ObjectName.of(query.kind, obj): obj
             for query in queries
