@@ -6,7 +6,7 @@ A root is a build that no other includes.
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 
 from webhook.documents.source import FileError
 from webhook.engine.findings import Finding
@@ -17,6 +17,7 @@ from webhook.rendering.builders import Builder
 from webhook.rendering.chart import Chart
 from webhook.rendering.fetch.downloads import Downloads, without_login
 from webhook.rendering.gitops import application_set, argo, flux, rules
+from webhook.rendering.gitops.checkout import Checkout
 from webhook.rendering.gitops.context import GitOpsBuild, GitOpsContext
 from webhook.rendering.gitops.flux_references import HELM_RELEASE, FluxReferences, written_namespace
 from webhook.rendering.kustomization import Kustomization
@@ -44,7 +45,8 @@ class Renderer:
         self._options = options
         self._scanner = ReferenceScanner(inputs.boundary)
         self._downloads = Downloads(options.fetch, options.progress)
-        self._repositories: dict[str, str] = {}
+        self._checkouts: dict[str, Checkout] = {}
+        self._checkout = cache(self._checkout_of)
         self._flux_references = FluxReferences()
         self._flux_references.add(inputs.manifests)
         self._finished = 0
@@ -73,7 +75,7 @@ class Renderer:
         ]
         self.findings += rules.missing_folders(self.jobs, self.not_followed)
         for job in self.jobs:
-            is_whole = self._repository(job.file) in self._inputs.folders
+            is_whole = self._checkout(os.path.dirname(job.file)).top in self._inputs.folders
             self.findings += rules.undefined_variables(job, is_whole)
             self.not_followed += rules.unknown_values(job, is_whole)
         for job in components:
@@ -172,8 +174,8 @@ class Renderer:
         if self._inputs.excludes(file):
             return [], []
         find = partial(self._flux_references.find, obj)
-        version = self._options.version
-        context = GitOpsContext(self._repository(file), self._scanner, downloads, version, find)
+        checkout, version = self._checkout(os.path.dirname(file)), self._options.version
+        context = GitOpsContext(checkout, self._scanner, downloads, version, find)
         try:
             builds = list(GITOPS_KINDS[obj.kind](obj, context))
         except NotRendered as error:
@@ -237,14 +239,11 @@ class Renderer:
                     dropped.add(job)
         self.jobs = [job for job in self.jobs if job.self_and_parents[-1] not in dropped]
 
-    def _repository(self, file: str) -> str:
-        """Return the file's Git repository, or else the outermost given or working folder."""
-        folder = os.path.dirname(file)
-        if folder not in self._repositories:
-            above = [top for top in (*self._inputs.folders, os.getcwd()) if is_within(folder, top)]
-            outermost = min(above, key=len, default=folder)
-            self._repositories[folder] = repository_of(folder) or outermost
-        return self._repositories[folder]
+    def _checkout_of(self, folder: str) -> Checkout:
+        """Return the folder's Git repository, or else the outermost given or working folder."""
+        above = [top for top in (*self._inputs.folders, os.getcwd()) if is_within(folder, top)]
+        top = repository_of(folder) or min(above, key=len, default=folder)
+        return self._checkouts.setdefault(top, Checkout(top))
 
 
 def _repeats(builder: Builder, parent: RenderJob | None) -> bool:

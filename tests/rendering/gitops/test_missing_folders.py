@@ -18,6 +18,7 @@ DENIED, WARNED, PASSED = (["deny"], 1), (["warn"], 0), ([], 0)
 def apps(repo):
     repo.write("apps/README.md", "Apps")
     repo.write("all.yaml", TYPO)
+    repo.write(".git/HEAD", "ref: refs/heads/main\n")
 
 
 def outcome(repo, *flags):
@@ -27,7 +28,8 @@ def outcome(repo, *flags):
 
 
 def own_source(url):
-    return make("source.toolkit.fluxcd.io/v1", "GitRepository", "flux-system", spec={"url": url})
+    spec = {"url": url, "ref": {"branch": "main"}}
+    return make("source.toolkit.fluxcd.io/v1", "GitRepository", "flux-system", spec=spec)
 
 
 @pytest.mark.parametrize(
@@ -36,7 +38,6 @@ def own_source(url):
         ([TYPO], DENIED),
         ([argo("web", repoURL=REMOTE, path="apps/README.md")], DENIED),
         ([argo("web", repoURL=REMOTE, path="typo", targetRevision="refs/heads/main")], DENIED),
-        ([argo("web", repoURL=REMOTE, path="typo", targetRevision="staging")], DENIED),
         ([flux("web", "./typo"), own_source(REMOTE)], DENIED),
         ([flux("web", "./apps/typo")], DENIED),
         ([release("web", "./apps/typo")], DENIED),
@@ -51,7 +52,6 @@ def own_source(url):
     ],
 )
 def test_the_source_decides_how_certain_it_is(repo, objects, expected):
-    repo.write(".git/HEAD", "ref: refs/heads/staging\n")
     repo.write("all.yaml", *objects)
     assert outcome(repo) == expected
 
@@ -84,6 +84,11 @@ def test_a_sparse_worktree_only_warns(repo, monkeypatch, tmp_path_factory):
     assert outcome(repo) == WARNED
     output_of(*git, "sparse-checkout", "disable")
     assert outcome(repo) == DENIED
+
+
+def test_a_submodules_url_is_not_this_repositorys(repo):
+    repo.write(".git/config", f'[remote "o"]\n\turl = a:b/c\n[submodule "s"]\n\turl = {REMOTE}\n')
+    assert outcome(repo) == PASSED
 
 
 def test_a_copy_without_git_only_warns(repo):

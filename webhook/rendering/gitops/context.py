@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,16 +18,16 @@ from webhook.manifests.manifest import Manifest
 from webhook.objects.paths import Json
 from webhook.rendering.builders import Builder
 from webhook.rendering.fetch.downloads import Downloads
-from webhook.rendering.gitops.checkout import owner_and_name, remote_names, why_folder_may_exist
+from webhook.rendering.gitops.checkout import Checkout, owner_and_name
 from webhook.rendering.programs import NotRendered
 from webhook.rendering.references import ReferenceScanner
 
 
 class MissingFolder(NotRendered):
-    """An object points to a folder that this repository does not have."""
+    """An object points to a folder that the working tree does not have."""
 
-    # `doubt` says why the folder may yet be there when the object is applied.
-    doubt = ""
+    # `doubt` is called once all objects are followed. See `Checkout.why_folder_may_exist`.
+    doubt: Callable[[], str | None]
 
 
 class GitOpsBuild(NamedTuple):
@@ -46,8 +47,8 @@ class GitOpsContext:
     """This class resolves the paths and names in one Flux or Argo CD object.
     Its methods raise NotRendered for what is missing, or is outside the repository."""
 
-    # `repository` is the top folder of the object's repository, or of a download.
-    repository: str
+    # `checkout` is the object's repository, or a download.
+    checkout: Checkout
     scanner: ReferenceScanner
     downloads: Downloads
     # Charts are rendered for this version of Kubernetes.
@@ -59,10 +60,14 @@ class GitOpsContext:
     # If the object's source is this Git repository, these are the URL and revision that it gives.
     own_source: tuple[str, str] | None = None
 
+    @property
+    def repository(self) -> str:
+        return self.checkout.top
+
     def within(self, download: str) -> "GitOpsContext":
         """Return a context for the paths in a download. It adds to the same omissions."""
         scanner = ReferenceScanner(Boundary([download]))
-        return replace(self, repository=download, scanner=scanner, own_source=None)
+        return replace(self, checkout=Checkout(download), scanner=scanner, own_source=None)
 
     def git_source(self, url: str, revision: str, path: str) -> "GitOpsContext":
         """Return the context of a Git repository, which is downloaded unless it is this one."""
@@ -72,7 +77,7 @@ class GitOpsContext:
 
     def is_this_repository(self, url: str, path: str) -> bool:
         """An empty `url` means this repository. `path` is the folder that is wanted from it."""
-        remotes, wanted = remote_names(self.repository), owner_and_name(url)
+        remotes, wanted = self.checkout.remotes, owner_and_name(url)
         if not url or wanted in remotes:
             return True
         if wanted[-1] in (each[-1] for each in (*remotes, owner_and_name(self.repository))):
@@ -86,6 +91,8 @@ class GitOpsContext:
 
     def folder(self, written: str) -> str:
         path = self.resolve(written)
+        if self.own_source:
+            self.checkout.deployed.add(self.own_source[1])
         if os.path.isdir(path):
             return path
         # Without Git, `repository` may not be the top, unless the path starts with a folder in it.
@@ -94,8 +101,8 @@ class GitOpsContext:
         has_variable = re.search(r"\$\{|\{\{", written)
         if not (self.own_source and is_top) or has_variable:
             raise NotRendered(f'no folder "{written}" was found in its source')
-        error = MissingFolder(f'this repository has no folder "{written}"')
-        error.doubt = why_folder_may_exist(self.repository, path, *self.own_source)
+        error = MissingFolder(f'this checkout has no folder "{written}"')
+        error.doubt = partial(self.checkout.why_folder_may_exist, path, *self.own_source)
         raise error
 
     def note_other_fields(self, value: Json, known: Mapping[str, str]) -> None:

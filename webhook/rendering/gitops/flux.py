@@ -189,7 +189,7 @@ def _source_folder(source_ref: Json, path: str, own: GitOpsContext) -> tuple[Git
     source = _source_spec(source_ref, own, not is_own and own.resolve(path) == own.repository)
     ref = map_at(source, "ref")
     revisions = (ref.get(key) for key in ("commit", "name", "semver", "tag", "branch"))
-    revision = str(next(filter(None, revisions), "master"))
+    revision = str(next(filter(None, revisions), "master" if source else "HEAD"))
     url = text_at(source, "url")
     if not (is_own or own.is_this_repository(url, path)):
         if kind != "GitRepository":

@@ -1,6 +1,7 @@
 """This module has the rules `gitops/...`, for mistakes that only rendering shows."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from webhook.engine.findings import Finding
 from webhook.manifests.manifest import Manifest
@@ -26,7 +27,8 @@ def missing_folders(
     for obj, error in not_followed:
         if not isinstance(error, MissingFolder) or _may_be_patched(obj):
             continue
-        doubt = error.doubt
+        if (doubt := error.doubt()) is None:
+            continue
         if obj.build in charts_without_values:
             doubt = "the chart that makes this object may be given other values"
         elif get(obj.object, ("spec", "suspend")):
@@ -34,18 +36,8 @@ def missing_folders(
         message = f"{error}, so nothing is applied from it. Correct the path."
         if doubt:
             message += f" This is only a warning, as {doubt}."
-        yield (
-            obj,
-            Finding(
-                GITOPS_RULES,
-                "missing-folder",
-                "warn" if doubt else "deny",
-                "enforce",
-                ("spec",),
-                message,
-                severity="warning" if doubt else "error",
-            ),
-        )
+        rule = partial(Finding, GITOPS_RULES, "missing-folder", "warn" if doubt else "deny")
+        yield obj, rule("enforce", ("spec",), message, severity="warning" if doubt else "error")
 
 
 def undefined_variables(job: RenderJob, is_whole: bool) -> Iterator[tuple[Manifest, Finding]]:
