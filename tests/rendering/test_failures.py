@@ -8,7 +8,7 @@ from dev.binaries import binary
 from dev.trimtab import isolated_environment
 from tests.manifests.samples import WEB, as_yaml, chart, kustomization
 from tests.objects import OLD_ZONE, deployment, make, spread
-from tests.rendering.gitops.test_gitops import argo
+from tests.rendering.gitops.test_gitops import argo, release
 
 HELM, KUSTOMIZE = "helm template app", "kubectl kustomize app"
 SECRET = "apiVersion: v1\nkind: Secret\nmetadata: {name: a}\nstringData:\n  a: {{ .Values.a }}\n"
@@ -94,6 +94,16 @@ def test_the_command_leaves_out_an_applications_parameters(repo):
     said = repo.run("check", ".").output
     assert "`helm template .chart --namespace=shop` with the settings that Flux or Argo CD" in said
     assert "hunter2" not in said
+
+
+@pytest.mark.parametrize("obj", [release("shop", "app"), argo("shop", path="app")])
+def test_a_failing_chart_that_an_object_applies_is_one_entry(repo, obj):
+    chart(repo, "app", '{{ required "give a" .Values.a }}')
+    chart(repo, "app/charts/part", "{{ .Values.b }}", name="part")
+    repo.write("app.yaml", obj)
+    [entry] = repo.check()["passedOver"]
+    assert entry["file"] == "app.yaml"
+    assert "helm failed in app/templates/all.yaml:1: a template refuses" in entry["reason"]
 
 
 def test_fix_does_not_quote_why_an_edit_would_break_a_build(repo):

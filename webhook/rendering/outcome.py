@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Literal, TypeAlias
 
 from webhook.documents.source import FileError
-from webhook.manifests.inputs import Inputs
+from webhook.manifests.inputs import CHART_TEMPLATES, Inputs
 from webhook.manifests.manifest import Manifest
 from webhook.rendering.fetch.downloads import Downloads
 from webhook.rendering.options import RenderOptions
@@ -55,6 +55,13 @@ def rendered_inputs(
     # The files of a kustomization that failed are still read as they are written.
     replaced_files -= {file for job in failed if not job.is_chart for file in job.builder.files}
     inputs = written.without(replaced_files)
+    # A chart's failure is reported below, and already says that its templates were not rendered.
+    charts = {origins.file_name(file) for job in failed for file in job.builder.files}
+    inputs.passed_over = [
+        each
+        for each in inputs.passed_over
+        if each.cause != CHART_TEMPLATES or each.file not in charts
+    ]
     inputs.manifests += [manifest for job in succeeded for manifest in job.output]
     for job in renderer.jobs:
         causes = [f"line {error.line} of its output: {error.cause}" for error in job.output_errors]
