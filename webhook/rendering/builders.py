@@ -1,5 +1,6 @@
 """A builder produces the objects of one build: a chart's, a kustomization's, or plain files'."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -59,6 +60,12 @@ class PlainFiles:
                 manifest.real_path = file
                 manifests.append(manifest)
         return Output(manifests, [])
+
+
+def as_json(*documents: object) -> bytes:
+    """Return the content of a file that kustomize and Helm can read."""
+    text = "\n---\n".join(json.dumps(each, ensure_ascii=False) for each in documents)
+    return text.encode(errors="replace")
 
 
 def parse_output(source: Source) -> Output:

@@ -1,6 +1,5 @@
 """This module renders a Helm chart, by running `helm template` on a copy of it."""
 
-import json
 import os
 import re
 import tempfile
@@ -16,7 +15,7 @@ from webhook.objects.kinds import built_in_api_version
 from webhook.objects.paths import Json, get
 from webhook.rendering import programs
 from webhook.rendering.build_failures import explain_failure
-from webhook.rendering.builders import Edits, Output, parse_output
+from webhook.rendering.builders import Edits, Output, as_json, parse_output
 from webhook.rendering.chart_copy import ChartCopy
 from webhook.rendering.dependencies import missing_dependencies, read_metadata
 from webhook.rendering.fetch.downloads import Downloads
@@ -96,7 +95,11 @@ class Chart:
                 # Values are copied, since Helm splits a file's name at commas and fetches a URL.
                 for index, values in enumerate(self.values):
                     file = Path(scratch, f"values-{index}.yaml")
-                    file.write_bytes(_encode_values(values))
+                    file.write_bytes(
+                        values.encode(values.text)
+                        if isinstance(values, Source)
+                        else as_json(values)
+                    )
                     arguments.append(f"--values={file}")
                 copy = ChartCopy(self.folder, chart, self.boundary, self.downloads)
                 if self.replaces_defaults:
@@ -153,12 +156,6 @@ def _served_api_versions() -> Iterator[str]:
     for kind in _KINDS_CHARTS_ASK_ABOUT.split():
         if version := built_in_api_version(kind):
             yield from (version, f"{version}/{kind}")
-
-
-def _encode_values(values: Source | Json) -> bytes:
-    if isinstance(values, Source):
-        return values.encode(values.text)
-    return json.dumps(values, ensure_ascii=False).encode()
 
 
 def _template_file(folder: str, template: str, boundary: Boundary) -> str:

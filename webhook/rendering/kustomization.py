@@ -4,7 +4,6 @@ In a copy, the top kustomization can be changed as Flux and Argo CD change it, a
 annotate each object with its source file. `fix` tries its edits there too.
 """
 
-import json
 import os
 import shutil
 import tempfile
@@ -27,7 +26,7 @@ from webhook.manifests.manifest import Manifest
 from webhook.objects.paths import Json, get
 from webhook.rendering import programs
 from webhook.rendering.build_failures import explain_failure
-from webhook.rendering.builders import Edits, Output, parse_output
+from webhook.rendering.builders import Edits, Output, as_json, parse_output
 from webhook.rendering.fetch.downloads import Downloads
 from webhook.rendering.programs import NotRendered, ProgramFailed
 from webhook.rendering.references import References, ReferenceScanner, read_kustomization
@@ -116,7 +115,7 @@ class Kustomization:
             top_file = _copy_files(self.folder, remote, edits, scratch)
 
             def build(kustomization: Json) -> Source:
-                top_file.write_text(json.dumps(kustomization, ensure_ascii=False), encoding="utf-8")
+                top_file.write_bytes(as_json(kustomization))
                 try:
                     return programs.run(program, [*arguments, str(top_file.parent)], scratch, name)
                 except ProgramFailed as failure:

@@ -4,7 +4,6 @@ kustomize then needs neither the network nor `--enable-helm`, with which a kusto
 Helm any flag, including one that runs a program.
 """
 
-import json
 import os
 import re
 from pathlib import Path
@@ -16,6 +15,7 @@ from webhook.manifests.fields import list_at, map_at, text_at
 from webhook.manifests.file_paths import CHART_FILE, display_path, kustomization_files
 from webhook.manifests.file_search import SUFFIXES
 from webhook.objects.paths import Json
+from webhook.rendering.builders import as_json
 from webhook.rendering.chart import Chart
 from webhook.rendering.fetch.downloads import FILE_NAME, Downloads
 from webhook.rendering.programs import NotRendered
@@ -60,7 +60,7 @@ class RemoteBases:
                 self._visited.add(other)
                 for file in kustomization_files(other):
                     local = self._made_local(other, read_kustomization(file, boundary), boundary)
-                    self.files[os.path.realpath(file)] = _encode(local)
+                    self.files[os.path.realpath(file)] = as_json(local)
             return self._made_local(folder, content, boundary)
         except FileError as error:
             raise NotRendered(str(error)) from None
@@ -100,7 +100,7 @@ class RemoteBases:
             content = read_kustomization(files[0], boundary)
             found = ReferenceScanner(boundary).references_of(base, content)
             local = self.replace_in(base, content, found, boundary)
-            self.files[os.path.realpath(files[0])] = _encode(local)
+            self.files[os.path.realpath(files[0])] = as_json(local)
         return os.path.relpath(base, folder)
 
     def _inflate(self, folder: str, kustomization: Json, entry: Json, boundary: Boundary) -> str:
@@ -138,7 +138,7 @@ class RemoteBases:
             path, boundary, self._downloads, values, namespace, kubernetes, release, flags
         )
         objects = [manifest.written_object for manifest in chart.run({}).manifests]
-        return self._add_file(folder, b"\n---\n".join(map(_encode, objects)), name)
+        return self._add_file(folder, as_json(*objects), name)
 
     def _add_file(self, folder: str, content: bytes, name: str) -> str:
         # The file lies beside the kustomization, since kustomize reads no file outside its folder.
@@ -146,7 +146,3 @@ class RemoteBases:
         self.files[file] = content
         self.names[file] = name
         return os.path.basename(file)
-
-
-def _encode(value: Json) -> bytes:
-    return json.dumps(value, ensure_ascii=False).encode(errors="replace")

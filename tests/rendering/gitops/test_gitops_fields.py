@@ -303,7 +303,10 @@ def test_an_application_set_is_expanded(repo, applications):
     [
         (flux("a", "web", patchesJson6902=[{}]), "its patchesJson6902"),
         (flux("a", "web", postBuild={"fieldOfTomorrow": 1}), "its postBuild.fieldOfTomorrow"),
-        (release("a", "chart", postRenderers=[{}]), "its postRenderers"),
+        (
+            release("a", "chart", postRenderers=[{"kustomize": {"patchesJson6902": [{}]}}]),
+            "its kustomize.patchesJson6902",
+        ),
         (release("a", "chart", valuesFrom=[SECRET | {"optional": True}]), 'Secret "s"'),
         (argo("a", path="chart", helm={"fileParameters": [{}]}), "its helm.fileParameters"),
         (argo("a", path="web", kustomize={"version": "v3"}), "its kustomize.version"),

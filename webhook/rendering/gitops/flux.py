@@ -13,9 +13,9 @@ from webhook.manifests.file_paths import CHART_FILE, is_within, kustomization_fi
 from webhook.manifests.manifest import Manifest
 from webhook.objects.paths import Json, get
 from webhook.rendering.builders import holds_only_manifests
-from webhook.rendering.chart import Chart
 from webhook.rendering.gitops.context import GitOpsBuild, GitOpsContext
 from webhook.rendering.gitops.flux_references import ARTIFACT_GENERATOR, SECRET, kind_of
+from webhook.rendering.gitops.post_renderers import PostRenderedChart
 from webhook.rendering.kustomization import Kustomization
 from webhook.rendering.programs import NotRendered
 from webhook.rendering.variables import FluxVariables
@@ -42,9 +42,11 @@ _KUSTOMIZATION_FIELDS = {
 }
 _RELEASE_FIELDS = {
     "": f"{_COMMON_FIELDS} chart chartRef releaseName values valuesFrom storageNamespace install "
-    "upgrade test rollback uninstall maxHistory persistentClient driftDetection waitStrategy",
+    "upgrade test rollback uninstall maxHistory persistentClient driftDetection waitStrategy "
+    "postRenderers postRenderStrategy",
     "valuesFrom": "kind name valuesKey targetPath optional",
 }
+_POST_RENDERER_FIELDS = {"": "kustomize", "kustomize": "patches images"}
 _CHART_FIELDS = {
     "": "chart version sourceRef valuesFile valuesFiles ignoreMissingValuesFiles interval suspend "
     "reconcileStrategy verify",
@@ -133,9 +135,13 @@ def helm_release_builds(release: Manifest, own: GitOpsContext) -> Iterator[GitOp
         digest = hashlib.sha256(name.encode(errors="replace")).hexdigest()[:_HASH_LENGTH]
         name = f"{name[: _MAX_RELEASE_NAME - _HASH_LENGTH - 1]}-{digest}"
     boundary, downloads = context.scanner.boundary, context.downloads
-    builder = Chart(
+    builder = PostRenderedChart(
         folder, boundary, downloads, values, namespace, own.version, name, flags, replaces_defaults
     )
+    builder.patches_hooks = spec.get("postRenderStrategy") != "nohooks"
+    builder.post_renderers = [map_at(each, "kustomize") for each in list_at(spec, "postRenderers")]
+    for each in list_at(spec, "postRenderers"):
+        context.note_other_fields(each, _POST_RENDERER_FIELDS)
     yield GitOpsBuild(builder, release.name, namespace, _target_cluster(spec))
 
 
