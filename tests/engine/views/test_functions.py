@@ -25,6 +25,7 @@ FUNCTIONS = {
     "scaled(x)": "x * factor * variables.factor // A comment may end the body.",
     "field(name)": "{'name': name}.name + ' name'",
     "first(a, b)": "a",
+    "added(list, n)": "list.map(each, each + n)",
 }
 
 
@@ -43,6 +44,8 @@ FUNCTIONS = {
         ("minus (3, 1)", 2),
         ("first(1, 1 / 0)", 1),
         ("viaVariable", 1),
+        ("[10].map(each, added([1], each))", [[11]]),
+        ("[10].map(other, minus(other, other))", [0]),
     ],
 )
 def test_a_call_gives_what_the_body_gives_for_its_arguments(call, value):

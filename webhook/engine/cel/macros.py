@@ -96,8 +96,17 @@ class Macros:
             raise CelError(f"call it as {name}({', '.join(parameters)})")
         text = f"(\n{self.body_of(name, callers)}\n)"
         for parameter, argument in reversed([*zip(parameters, arguments, strict=True)]):
-            text = f"cel.bind({_own_name(name, parameter)},dyn({argument}\n),{text})"
+            text = _with_argument(text, _own_name(name, parameter), argument.strip())
         return text
+
+
+def _with_argument(body: str, parameter: str, argument: str) -> str:
+    """Give a parameter its value. A binding takes one of CEL's few levels of nesting, so a plain
+    name is written in the parameter's place, unless the body has that name and might hide it."""
+    pieces = list(tokens(body))
+    if argument.isidentifier() and argument not in (*pieces, "null", "true", "false"):
+        return "".join(argument if each == parameter else each for each in pieces)
+    return f"cel.bind({parameter},dyn({argument}\n),{body})"
 
 
 def _own_name(function: str, parameter: str) -> str:
