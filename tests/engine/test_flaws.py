@@ -182,6 +182,13 @@ def test_a_rule_too_deep_for_key_order_gets_a_warning():
     assert not flaw.is_certain
 
 
+def test_a_rule_too_deep_for_transform_map_is_told_that_it_fails():
+    deep = "object.data.transformMap(k, v, v)" + ".map(k, [k])[0]" * 11
+    (flaw,) = flaws_of("ConfigMap", {"warn": "${" + deep + "}"})
+    assert "so it fails" in flaw.text
+    assert flaw.is_certain
+
+
 def test_a_policy_can_declare_a_field_that_the_table_lacks():
     document = policy("p", ["Pod"], {"when": "has(podSpec.hostnames.first)", "deny": "no"})
     document["metadata"]["annotations"] = {"trimtab.dev/known-fields": "other, hostnames"}

@@ -126,11 +126,16 @@ class _RuleChecker:
         if POD_SPEC in reads.variables and not is_guarded:
             yield from self._kinds_without_pod_spec(self._at)
         if not self._rule.scope.program(self._rule.source).is_ordered:
-            cause = (
-                "it is nested too deeply to keep loops apart and go through a map in key order, "
-                "so replicas may differ; chain fewer loops, or use fewer variables"
+            # These macros run only in their rewritten form, for which there is no room.
+            words = self._rule.scope.variables.words_in(self._rule.source)
+            fails = not words.isdisjoint({"transformMap", "transformMapEntry"})
+            effect = (
+                "run transformMap, so it fails"
+                if fails
+                else "keep loops apart and go through a map in key order, so replicas may differ"
             )
-            yield self._at, Mistake(cause, is_certain=False)
+            cause = f"it is nested too deeply to {effect}; use fewer loops or variables"
+            yield self._at, Mistake(cause, is_certain=fails)
 
     def _check_match(self) -> _Mistakes:
         own_match, matcher = self._rule.spec.match, self._rule.matcher
