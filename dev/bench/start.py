@@ -34,8 +34,9 @@ def small_file(folder: Path) -> Iterator[Row]:
 
 def _copy(tree: Path, times: int) -> Path:
     shutil.copytree(_ROOT / "webhook", tree / "webhook")
-    (tree / "policies").mkdir()
-    for file in (_ROOT / "policies").rglob("*.yaml"):
+    libraries = _ROOT / "policies" / "libraries"
+    shutil.copytree(libraries, tree / "policies" / "libraries")
+    for file in set((_ROOT / "policies").rglob("*.yaml")) - set(libraries.iterdir()):
         for number in range(times):
             name = f"{file.stem}-{number}"
             text = file.read_text().replace(f"name: {file.stem}\n", f"name: {name}\n", 1)

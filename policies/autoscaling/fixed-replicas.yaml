@@ -2,27 +2,20 @@ apiVersion: trimtab.dev/v1alpha1
 kind: Policy
 metadata:
   name: fixed-replicas
-  annotations:
-    trimtab.dev/subject: autoscaling
+  annotations: {trimtab.dev/subject: autoscaling}
 spec:
   description: >-
     Warns about a manifest that sets spec.replicas on a workload that an HPA or a KEDA ScaledObject
     scales. Each apply then puts the count back, and ends the pods that the load called for. In a
     cluster, only client-side apply shows the manifest: Helm and server-side apply are told when
     they change the count, and audits do not see them.
-  match:
-    kinds: [Workload]
-    skipGenerated: true
-
-  # workload.scalers() has ScaledObjects first, so a message names one and not the HPA made of it.
-  relations:
-    - {from: scaler.targetName, names: workload, kind: targetKind}
+  match: {kinds: [Workload], skipGenerated: true}
+  imports: [autoscaling]
   views:
     scaler:
       fields:
         minReplicas: {at: spec.minReplicas, type: int, default: 1}
         minReplicaCount: {at: spec.minReplicaCount, type: int}
-        maxReplicas: {at: [spec.maxReplicas, spec.maxReplicaCount], type: int, default: 100}
     workload:
       fields:
         lastAppliedText:
@@ -39,7 +32,6 @@ spec:
         + 'turns ' + scaler.title + ' off'
 
   variables:
-    isKeda: scaler.kind == 'ScaledObject'
     minimum: "isKeda ? scaler.minReplicaCount : scaler.minReplicas"
     appliedCount: lastApplied.?spec.?replicas.orValue(null)
     oldCount: "oldWorkload == null ? 1 : oldWorkload.replicas"
@@ -48,14 +40,12 @@ spec:
       appliedCount != null && (request.manager == 'kubectl-client-side-apply'
         || oldWorkload == null || oldWorkload.lastAppliedText != workload.lastAppliedText)
 
+  ruleDefaults: {evidence: seen, each: spec.replicas}
   rules:
     # A file's own field counts, whatever annotation it was exported with.
     - name: in-manifest
       description: Warns about spec.replicas in a file.
-      evidence: seen
-      severity: warning
       match: {during: [check]}
-      each: spec.replicas
       any: {scaler: workload.scalers()}
       when: "!isOnlyChoice(item)"
       warn: >-
@@ -65,10 +55,7 @@ spec:
     # In a cluster every workload has the field, so it takes other evidence that the user wrote it.
     - name: in-last-applied
       description: Warns about spec.replicas in the manifest that a client-side apply has recorded.
-      evidence: seen
-      severity: warning
       match: {during: [apply, audit]}
-      each: spec.replicas
       any: {scaler: workload.scalers()}
       when: isClientSideApply && !isOnlyChoice(appliedCount)
       warn: >-
@@ -79,10 +66,7 @@ spec:
     # `kubectl scale` and autoscalers use a subresource, which is never checked.
     - name: overwritten
       description: Warns when another write, as by Helm or server-side apply, changes the count.
-      evidence: seen
-      severity: warning
       match: {during: [apply]}
-      each: spec.replicas
       any: {scaler: workload.scalers()}
       when: >-
         item != oldCount && !(request.manager in ['kubectl-edit', 'kubectl-patch'])

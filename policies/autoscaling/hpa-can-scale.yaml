@@ -2,15 +2,14 @@ apiVersion: trimtab.dev/v1alpha1
 kind: Policy
 metadata:
   name: hpa-can-scale
-  annotations:
-    trimtab.dev/subject: autoscaling
+  annotations: {trimtab.dev/subject: autoscaling}
 spec:
   description: >-
     Warns about an HPA that is accepted and cannot scale: its target is missing or not scalable,
     another HPA has it, its pods lack the request, an apiVersion is wrong, or no API serves the
     metric.
-  match:
-    kinds: [HorizontalPodAutoscaler]
+  match: {kinds: [HorizontalPodAutoscaler]}
+  imports: [autoscaling]
   params:
     injectedContainers: [istio-proxy, linkerd-proxy]
     revealNamespace: true
@@ -41,31 +40,17 @@ spec:
       fields: [spec.limits]
 
   relations:
-    - {from: hpa.targetName, names: workload, kind: targetKind, withPodPatches: true}
-    - {from: hpa.targetName, names: workload, forward: namesakes, reverse: hpasOfName}
-    - from: workload.templateFrom
-      names: workload
-      kind: templateKind
-      forward: templateSources
-      reverse: rollouts
-      withPodPatches: true
     - {from: limitRange, covers: hpa}
   views:
     hpa:
       fields:
-        targetName: {at: spec.scaleTargetRef.name}
         targetKind: {at: spec.scaleTargetRef.kind}
         targetApiVersion: {at: spec.scaleTargetRef.apiVersion}
-        fullTarget:
-          description: Its target, unless the kind or the name is left out, as in a kustomize patch.
-          at: spec.scaleTargetRef[?kind!=][?name!=]
-          type: reference
+        # A target is judged only if it has a kind and a name, which a kustomize patch may lack.
+        fullTarget: {at: "spec.scaleTargetRef[?kind!=][?name!=]", type: reference}
         describedObjects: {at: "spec.metrics[*].object.describedObject", listOf: reference}
     reference:
-      fields:
-        apiVersion: {}
-        kind: {}
-        name: {}
+      fields: {apiVersion: {}, kind: {}, name: {}}
 
   functions:
     groupOf(apiVersion): "apiVersion.contains('/') ? apiVersion.split('/')[0] : ''"
@@ -74,9 +59,6 @@ spec:
     isInWrongGroup(apiVersion, name): >-
       known.apiVersion(apiVersion, name) != apiVersion
       && kindOf(apiVersion, name) != kindOf(known.apiVersion(apiVersion, name), name)
-    couldBeMeant(other): >-
-      other.hpasOfName() == []
-      && !other.name.matches('^%s-(v[0-9]+|canary|preview)$'.format([hpa.targetName]))
     # No relation finds a Pod that a controller made, so this gives it the fields of a `workload`.
     asWorkload(stored): >-
       {'title': dyn('Pod "' + stored.metadata.name + '"'),
@@ -84,22 +66,11 @@ spec:
        'runningContainers': dyn((stored.spec.containers + stored.spec.?initContainers.orValue([])
          .filter(c, 'Always' in [?c.?restartPolicy])).map(c, {'name': c.name,
            'isInjected': dyn(false), 'requests': c.?resources.?requests.orValue({})}))}
-    measuredIn(pod): pod.runningContainers.filter(c, metric.container in ['', c.name])
-    # Istio's injector gives its container a request.
-    lackingIn(pod): >-
-      pod.runningContainers.filter(c,
-        metric.container in ['', c.name] && !c.isInjected && !(metric.resource in c.requests))
-    # Pod-level resources stand in for the containers' own, but not for a ContainerResource metric.
-    hasPodRequest(pod): >-
-      metric.container == '' && pod.podRequests != {} && (metric.resource in pod.podRequests
-        || pod.runningContainers.exists(c, c.isInjected || metric.resource in c.requests))
 
   variables:
     group: groupOf(hpa.targetApiVersion)
     kind: hpa.targetKind.lowerAscii() + '.' + group
-    isMalformed: >-
-      hpa.targetApiVersion != 'apps/v1'
-      && !hpa.targetApiVersion.matches('^(([a-z0-9.-]+/)[^/]*|v[0-9][a-z0-9]*|)$')
+    isMalformed: "!hpa.targetApiVersion.matches('^(([a-z0-9.-]+/)[^/]*|v[0-9][a-z0-9]*|)$')"
     hasWrongGroup: isInWrongGroup(hpa.targetApiVersion, hpa.targetKind)
     isServed: >-
       !isMalformed && !hasWrongGroup && (group in ['apps', '', 'batch'] || cluster.serves(group))
@@ -108,11 +79,11 @@ spec:
         ['deployment.apps', 'statefulset.apps', 'replicaset.apps', 'replicationcontroller.'])
     # The policy hpa-target-names reports a missing target if it can name the one that was meant.
     hasSuggestion: >-
-      kind != 'replicaset.apps' && (hpa.nearWorkloads().exists(near, couldBeMeant(near))
-        || request.during != 'apply' && (hpa.namesakes().exists(same, same.kind in
-            ['Deployment', 'StatefulSet', 'Rollout'])
-          || hpa.similarWorkloads().exists(like,
-            shareAWord(hpa.targetName, like.name) && couldBeMeant(like))))
+      kind != 'replicaset.apps' && (scaler.nearWorkloads().exists(near, couldBeTarget(near))
+        || request.during != 'apply' && (scaler.namesakes().exists(same,
+            same.kind in ['Deployment', 'StatefulSet', 'Rollout'])
+          || scaler.similarWorkloads().exists(like,
+            shareAWord(hpa.targetName, like.name) && couldBeTarget(like))))
     # The target may be of any kind, and not only a workload, so these use lookups.
     isAbsent: isScalable && !known.has(kind, hpa.namespace, hpa.targetName) && !hasSuggestion
     otherNamespaces: >-
@@ -124,8 +95,7 @@ spec:
       .filter(other, other.metadata.name != hpa.name && kind == kindOf(
         other.spec.scaleTargetRef.?apiVersion.orValue(''), other.spec.scaleTargetRef.kind))
 
-    # A Rollout may take its template from a Deployment.
-    templates: hpa.workloads().map(target, (target.templateSources() + [target])[0])
+    templates: hpa.workloads().map(each, templateOf(each))
     # Where the files lack the target, a relation finds nothing, and a rule would pass in silence.
     # With `cluster.has`, the rule is reported as not checked.
     hasTemplate: >-
@@ -142,7 +112,7 @@ spec:
     pods: >-
       !hasTemplate ? [] : livePods == [] ? templates
       : livePods.slice(0, [size(livePods), 100].min()).map(live, asWorkload(live))
-    podsWithoutRequest: pods.filter(each, lackingIn(each) != [] && !hasPodRequest(each))
+    podsWithoutRequest: pods.filter(each, lacksRequest(each, metric))
 
     metricsApi: >-
       metric.resource != '' ? {'group': 'metrics.k8s.io', 'server': 'metrics-server'}
@@ -158,6 +128,7 @@ spec:
     # This is the described kind's apiVersion, whatever is written, or empty if that is unknown.
     usualVersion: known.apiVersion('', described.kind)
 
+  ruleDefaults: {evidence: seen}
   rules:
     - name: malformed-api-version
       description: Warns about a target's apiVersion that is not GROUP/VERSION.
@@ -173,8 +144,6 @@ spec:
 
     - name: group-not-served
       description: Warns about a target in an API group that does not serve it.
-      evidence: seen
-      severity: warning
       each: {reference: hpa.fullTarget}
       when: "!isMalformed && !isServed"
       warn: >-
@@ -185,8 +154,6 @@ spec:
 
     - name: not-scalable
       description: Warns about a target whose kind has no scale subresource.
-      evidence: seen
-      severity: warning
       each: {reference: hpa.fullTarget}
       when: isServed && !isScalable
       warn: >-
@@ -197,8 +164,6 @@ spec:
     # Charts and folders often apply an HPA first, and the same chart runs in many namespaces.
     - name: target-missing
       description: Warns when the target exists nowhere, and no workload here resembles it.
-      evidence: seen
-      severity: warning
       each: {reference: hpa.fullTarget}
       when: isAbsent && !cluster.has(kind, hpa.namespace, hpa.targetName) && otherNamespaces == []
       warn: >-
@@ -209,8 +174,6 @@ spec:
 
     - name: target-in-other-namespace
       description: Warns when the target exists only in another namespace.
-      evidence: seen
-      severity: warning
       each: {reference: hpa.fullTarget}
       when: isAbsent && otherNamespaces != []
       warn: >-
@@ -222,8 +185,6 @@ spec:
 
     - name: second-hpa
       description: Warns when another HPA has the same target.
-      evidence: seen
-      severity: warning
       each: {reference: hpa.fullTarget}
       when: otherHpas != []
       warn: >-
@@ -235,43 +196,33 @@ spec:
       description: >-
         Warns about a Utilization target whose pods lack that request. In a cluster at rest, this
         rule and the next two judge the first 100 Pods that the target selects, if it has any.
-      evidence: seen
-      severity: warning
       each: {metric: hpa.metrics}
       when: >-
-        metric.isUtilization && podsWithoutRequest != [] && (livePods != []
-          || !hpa.limitRanges().exists(range, metric.resource in range.defaultRequests))
+        metric.isUtilization && podsWithoutRequest != []
+        && (livePods != [] || !getsDefault(hpa.limitRanges(), metric))
       warn: >-
         ${podsWithoutRequest[0].title} has no ${metric.resource} request on container
-        "${lackingIn(podsWithoutRequest[0]).map(c, c.name).join('", "')}", so utilization will be
-        <unknown> and the HPA will not scale on it. Set resources.requests.${metric.resource}
-        ${livePods == [] ? 'there' : 'on all pods that ' + templates[0].title + ' selects'}, or use
-        a target of type AverageValue.
+        "${lackingIn(podsWithoutRequest[0], metric).map(c, c.name).join('", "')}", so utilization
+        will be <unknown> and the HPA will not scale on it. Set
+        resources.requests.${metric.resource} ${livePods == [] ? 'there'
+        : 'on all pods that ' + templates[0].title + ' selects'}, or use a target of type
+        AverageValue.
 
     - name: zero-request
       description: Warns about a Utilization target whose requests add up to zero.
-      evidence: seen
-      severity: warning
       each: {metric: hpa.metrics}
-      when: >-
-        metric.isUtilization && pods != [] && pods.all(each, measuredIn(each) != []
-          && measuredIn(each).all(c,
-            metric.resource in c.requests && c.requests[metric.resource] in ['0', '0m', '0Mi'])
-          && !hasPodRequest(each))
+      when: metric.isUtilization && pods != [] && pods.all(each, requestsZero(each, metric))
       warn: >-
         ${pods[0].title} requests zero ${metric.resource} on container
-        "${measuredIn(pods[0]).map(c, c.name).join('", "')}", so utilization will be <unknown> and
-        the HPA will not scale on it. Set resources.requests.${metric.resource} above zero, or use a
-        target of type AverageValue.
+        "${measuredIn(pods[0], metric).map(c, c.name).join('", "')}", so utilization will be
+        <unknown> and the HPA will not scale on it. Set resources.requests.${metric.resource} above
+        zero, or use a target of type AverageValue.
 
     - name: no-such-container
-      description: >-
-        Warns about a ContainerResource metric that names no running container of the target.
-      evidence: seen
-      severity: warning
+      description: Warns about a ContainerResource metric that names no container of the target.
       each: {metric: hpa.metrics}
       when: >-
-        metric.container != '' && pods != [] && pods.all(each, measuredIn(each) == [])
+        metric.container != '' && pods != [] && pods.all(each, lacksContainer(each, metric))
         && (livePods != [] || !(metric.container in params.injectedContainers))
       warn: >-
         ${templates[0].title} runs no container "${metric.container}", so this metric will be
@@ -280,7 +231,6 @@ spec:
     - name: metric-api-version
       description: Warns about a described object whose apiVersion does not have its kind.
       evidence: source
-      severity: warning
       each: {described: hpa.describedObjects}
       when: >-
         isDescribedInWrongGroup || described.apiVersion.contains('/')
@@ -296,8 +246,6 @@ spec:
 
     - name: metrics-api-not-served
       description: Warns about a metric type whose API the cluster does not serve.
-      evidence: seen
-      severity: warning
       each: {metric: hpa.metrics}
       when: "!cluster.serves(metricsApi.group)"
       warn: >-

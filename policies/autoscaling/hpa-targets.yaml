@@ -2,15 +2,13 @@ apiVersion: trimtab.dev/v1alpha1
 kind: Policy
 metadata:
   name: hpa-targets
-  annotations:
-    trimtab.dev/subject: autoscaling
+  annotations: {trimtab.dev/subject: autoscaling}
 spec:
   description: >-
     Warns about a target value of an HPA or a KEDA ScaledObject that is not read as it was meant:
     its unit is missing, or its type disagrees with the field that is set.
-  match:
-    kinds: [HorizontalPodAutoscaler, ScaledObject]
-    apiGroups: [autoscaling, keda.sh]
+  match: {kinds: [HorizontalPodAutoscaler, ScaledObject], apiGroups: [autoscaling, keda.sh]}
+  imports: [autoscaling]
   params:
     leastMemory: 1Mi
     mostCpu: "32"
@@ -55,11 +53,8 @@ spec:
         target: {type: map}
 
   variables:
-    isKeda: scaler.kind == 'ScaledObject'
-    # What is wrong with an HPA that KEDA made is reported on its ScaledObject.
     hasAmount: >-
-      isQuantity(source.amount)
-      && (isKeda ? source.targetType == 'AverageValue' : !('ScaledObject' in scaler.ownerKinds))
+      isQuantity(source.amount) && (isKeda ? source.targetType == 'AverageValue' : !isMadeByKeda)
     amount: quantity(source.amount)
     percentageForm: >-
       isKeda ? 'metricType: Utilization' : 'type: Utilization with averageUtilization'
@@ -75,11 +70,10 @@ spec:
       size(typesInUse) == 1 && source.targetType != usedType.name
       && targetTypes.exists(each, each.name == source.targetType)
 
+  ruleDefaults: {evidence: seen}
   rules:
     - name: memory-unit
       description: Warns about a memory target of a few bytes.
-      evidence: seen
-      severity: warning
       each: {source: scaler.amountSources}
       when: source.resource == 'memory' && hasAmount && amount < quantity(params.leastMemory)
       warn: >-
@@ -90,8 +84,6 @@ spec:
 
     - name: cpu-unit
       description: Warns about a CPU target of more cores than a pod has.
-      evidence: seen
-      severity: warning
       each: {source: scaler.amountSources}
       when: source.resource == 'cpu' && hasAmount && amount > quantity(params.mostCpu)
       warn: >-
@@ -101,7 +93,6 @@ spec:
 
     - name: unknown-resource
       description: Warns about a Resource metric on anything but cpu and memory, such as CPU.
-      evidence: seen
       severity: error
       each: {source: scaler.otherResources}
       when: "!isPlaceholder(item.name)"
@@ -114,8 +105,6 @@ spec:
     - name: type-ignored
       description: >-
         Warns when target.type says one thing and the field that is set, which decides, another.
-      evidence: seen
-      severity: warning
       each: {source: scaler.fieldDrivenSources}
       when: >-
         hasWrongType
@@ -128,7 +117,6 @@ spec:
     - name: type-without-value
       description: >-
         Warns about an Object metric, where the type decides, that lacks the field of its type.
-      evidence: seen
       severity: error
       each: {source: scaler.objectSources}
       when: hasWrongType

@@ -2,40 +2,26 @@ apiVersion: trimtab.dev/v1alpha1
 kind: Policy
 metadata:
   name: hpa-workload-changes
-  annotations:
-    trimtab.dev/subject: autoscaling
+  annotations: {trimtab.dev/subject: autoscaling}
 spec:
   description: >-
     Warns when a workload is created or changed so that an HPA, or the one that KEDA made, can no
     longer scale: a request or a named container is gone, or pods come under another's selector.
     Elsewhere the HPA gets the warning.
-  match:
-    kinds: [Workload]
-    skipGenerated: true
-    during: [apply]
+  match: {kinds: [Workload], skipGenerated: true, during: [apply]}
+  imports: [autoscaling]
   params:
     injectedContainers: [istio-proxy, linkerd-proxy]
   paramInfo:
     injectedContainers:
       type: list
       description: Containers that another webhook adds to Pods, which a metric may therefore name.
-
   relations:
-    - {from: hpa.targetName, names: workload, kind: targetKind}
-    - {from: hpa.targetName, names: rollout, kind: targetKind}
-    - {from: rollout.templateFrom, names: workload, kind: templateKind}
+    - {from: hpa.scalableName, names: rollout, kind: targetKind}
+    - {from: rollout.templateFrom, names: workload, kind: templateKind, reverse: templateUsers}
     - {from: limitRange, covers: workload}
-    - from: workload.selector
-      selects: workload.podLabels
-      forward: selectedWorkloads
-      reverse: selectingWorkloads
+  # This view spares each review a search among all the other kinds of workload.
   views:
-    hpa:
-      fields:
-        targetName:
-          description: The name of its target, unless that is of a kind which cannot be scaled.
-          at: spec.scaleTargetRef[?kind!=DaemonSet|Job|CronJob|Pod].name
-        targetKind: {at: spec.scaleTargetRef.kind}
     rollout:
       kinds: [Rollout.argoproj.io]
       optional: [Rollout.argoproj.io]
@@ -44,17 +30,6 @@ spec:
         templateKind: {at: spec.workloadRef.kind, default: Deployment}
 
   functions:
-    measured(pods, metric): pods.runningContainers.filter(c, metric.container in ['', c.name])
-    # Istio's injector gives its container a request.
-    lacking(pods, metric): >-
-      measured(pods, metric).filter(c, !c.isInjected && !(metric.resource in c.requests))
-    requestsZero(pods, metric): >-
-      measured(pods, metric) != [] && measured(pods, metric).all(c,
-        metric.resource in c.requests && c.requests[metric.resource] == '0')
-    hasDefaultRequest(metric): >-
-      workload.limitRanges().exists(range, metric.resource in range.defaultRequests)
-    readsPods(autoscaler): >-
-      autoscaler.metrics.exists(each, each.type in ['Resource', 'ContainerResource', 'Pods'])
     # A Rollout that takes its template from this Deployment runs the same pods.
     hasOtherPods(neighbour): neighbour.replicas != 0 && neighbour.templateFrom != workload.name
     # A blue-green Rollout selects only its active pods.
@@ -64,20 +39,19 @@ spec:
 
   variables:
     # A Deployment's template is also that of a Rollout that refers to it.
-    ownHpas: workload.hpas() + workload.rollouts().map(each, each.hpas()).flatten()
+    ownHpas: workload.hpas() + workload.templateUsers().map(each, each.hpas()).flatten()
     metrics: ownHpas.map(each, each.metrics).flatten()
 
-    # A metric is reported only if the stored pods did not fail it already. Pod-level resources
-    # stand in for the containers' own, but not for a ContainerResource metric.
+    # A metric is reported only if the stored pods did not fail it already.
     metricsWithoutRequest: >-
-      metrics.filter(m, m.isUtilization && (m.container != '' || workload.podRequests == {})
-        && (requestsZero(workload, m) || lacking(workload, m) != [] && !hasDefaultRequest(m))
-        && (oldPodSpec == null || lacking(oldWorkload, m) == [] && !requestsZero(oldWorkload, m)))
+      metrics.filter(m, m.isUtilization && (requestsZero(workload, m)
+          || lacksRequest(workload, m) && !getsDefault(workload.limitRanges(), m))
+        && (oldPodSpec == null || !lacksRequest(oldWorkload, m) && !requestsZero(oldWorkload, m)))
     unmetMetric: metricsWithoutRequest[0]
-    unmetContainer: (lacking(workload, unmetMetric) + measured(workload, unmetMetric))[0]
+    unmetContainer: (lackingIn(workload, unmetMetric) + measuredIn(workload, unmetMetric))[0]
     metricsWithoutContainer: >-
-      metrics.filter(m, m.container != '' && !(m.container in params.injectedContainers)
-        && measured(workload, m) == [] && (oldPodSpec == null || measured(oldWorkload, m) != []))
+      metrics.filter(m, lacksContainer(workload, m) && !(m.container in params.injectedContainers)
+        && (oldPodSpec == null || !lacksContainer(oldWorkload, m)))
 
     # A Helm hook's pods are soon gone.
     hasNewLabels: podLabels != oldPodLabels && workload.replicas != 0 && !workload.isHelmHook
@@ -87,12 +61,10 @@ spec:
     isSelectedByScaled: >-
       workload.selectingWorkloads().exists(each, newlySelectsThese(each) && each.hpas() != [])
 
+  ruleDefaults: {evidence: seen, each: podSpec}
   rules:
     - name: request-removed
       description: Warns when the pods lose a request that an HPA's Utilization target needs.
-      evidence: seen
-      severity: warning
-      each: podSpec
       when: metricsWithoutRequest != []
       warn: >-
         container "${unmetContainer.name}" requests no ${unmetMetric.resource}, so
@@ -103,9 +75,6 @@ spec:
     - name: container-removed
       description: >-
         Warns when the pods lose the container that an HPA's ContainerResource metric names.
-      evidence: seen
-      severity: warning
-      each: podSpec
       when: metricsWithoutContainer != []
       warn: >-
         ${metricsWithoutContainer[0].owner.title} measures container
@@ -115,9 +84,6 @@ spec:
     - name: covers-other-pods
       description: >-
         Warns when a workload arrives after its HPA, with a selector that matches another's pods.
-      evidence: seen
-      severity: warning
-      each: podSpec
       when: >-
         oldObject == null && ownHpas != [] && hasNewLabels && !workload.isBlueGreen
         && selected != [] && (selectsScaledPods || readsPods(ownHpas[0])) && !isSelectedByScaled
@@ -129,9 +95,6 @@ spec:
 
     - name: pods-now-covered
       description: Warns when the pods come under the selector of another workload that has an HPA.
-      evidence: seen
-      severity: warning
-      each: podSpec
       any: {other: workload.selectingWorkloads(), otherHpa: other.hpas()}
       when: hasNewLabels && newlySelectsThese(other) && (readsPods(otherHpa) || ownHpas != [])
       warn: >-

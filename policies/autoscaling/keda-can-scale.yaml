@@ -2,15 +2,13 @@ apiVersion: trimtab.dev/v1alpha1
 kind: Policy
 metadata:
   name: keda-can-scale
-  annotations:
-    trimtab.dev/subject: autoscaling
+  annotations: {trimtab.dev/subject: autoscaling}
 spec:
   description: >-
     Warns about a KEDA ScaledObject that cannot scale: its target is missing, in another API group
     or not scalable, another autoscaler has it, or its pods lack what a cpu or memory trigger reads.
-  match:
-    kinds: [ScaledObject]
-    apiGroups: [keda.sh]
+  match: {kinds: [ScaledObject], apiGroups: [keda.sh]}
+  imports: [autoscaling]
   params:
     injectedContainers: [istio-proxy, linkerd-proxy]
   paramInfo:
@@ -20,22 +18,11 @@ spec:
   lookups:
     - kind: HorizontalPodAutoscaler
     - {kind: ScaledObject.keda.sh, optional: true}
-
   relations:
-    - {from: scaler.targetName, names: workload, kind: targetKind, withPodPatches: true}
-    - from: workload.templateFrom
-      names: workload
-      kind: templateKind
-      forward: templateSources
-      reverse: rollouts
-      withPodPatches: true
     - {from: limitRange, covers: scaler}
   views:
     scaler:
       fields:
-        # Messages quote the name as it is written, even if it is a placeholder.
-        targetName: {at: spec.scaleTargetRef.name}
-        targetApiVersion: {at: spec.scaleTargetRef.apiVersion, default: apps/v1}
         hpaName: {at: spec.advanced.horizontalPodAutoscalerConfig.name}
         resourceTriggers: {at: "spec.triggers[*][?type=cpu|memory]", listOf: trigger}
         untypedTriggers: {at: "spec.triggers[*][?type=cpu|memory][?metricType=]", listOf: trigger}
@@ -47,15 +34,12 @@ spec:
         resource: {at: type}
         metricType: {at: [metricType, metadata.type]}
         hasValue: {at: metadata.value, type: exists}
-        container: {at: metadata.containerName, type: name}
+        container: {at: metadata.containerName}
 
   functions:
-    hasSameKind(found): >-
-      found.spec.scaleTargetRef.?kind.orValue('Deployment').lowerAscii()
+    isForSameKind(other): >-
+      other.spec.scaleTargetRef.?kind.orValue('Deployment').lowerAscii()
         == scaler.targetKind.lowerAscii()
-    isMadeByKeda(found): >-
-      has(found.metadata.ownerReferences)
-      && found.metadata.ownerReferences.exists(owner, owner.kind == 'ScaledObject')
 
   variables:
     kind: groupKind(scaler.targetApiVersion, scaler.targetKind).lowerAscii()
@@ -73,34 +57,20 @@ spec:
     otherScalers: >-
       known.where('ScaledObject.keda.sh', scaler.namespace,
         'spec.scaleTargetRef.name', scaler.targetName)
-      .filter(other, hasSameKind(other) && other.metadata.name != scaler.name)
+      .filter(other, isForSameKind(other) && other.metadata.name != scaler.name)
       .map(other, 'ScaledObject "' + other.metadata.name + '"')
       + known.where('HorizontalPodAutoscaler', scaler.namespace,
         'spec.scaleTargetRef.name', scaler.targetName)
-      .filter(other, hasSameKind(other) && other.metadata.name != ownHpaName
-        && !isMadeByKeda(other))
+      .filter(other, isForSameKind(other) && other.metadata.name != ownHpaName
+        && !other.metadata.?ownerReferences.orValue([]).exists(one, one.kind == 'ScaledObject'))
       .map(other, 'HPA "' + other.metadata.name + '"')
+    pods: templateOf(target)
 
-    # A Rollout may take its template from a Deployment.
-    pods: (target.templateSources() + [target])[0]
-    measured: pods.runningContainers.filter(c, trigger.container in ['', c.name])
-    # Istio's injector gives its container a request.
-    lacking: measured.filter(c, !c.isInjected && !(trigger.resource in c.requests))
-    requestsZero: >-
-      measured != [] && measured.all(c,
-        trigger.resource in c.requests && c.requests[trigger.resource] in ['0', '0m', '0Mi'])
-    # Pod-level resources stand in for the containers' own, unless the trigger names a container.
-    hasPodRequest: >-
-      trigger.container == '' && pods.podRequests != {}
-      && (trigger.resource in pods.podRequests || size(lacking) < size(measured))
-    hasDefaultRequest: scaler.limitRanges().exists(range, trigger.resource in range.defaultRequests)
-
+  ruleDefaults: {evidence: source}
   rules:
     - name: wrong-group
       description: >-
         Warns about a target whose apiVersion, by default apps/v1, does not have its kind.
-      evidence: source
-      severity: warning
       each: spec.scaleTargetRef
       when: >-
         !isScalableWorkload && !isPlaceholder(scaler.targetApiVersion) && (kind == 'rollout.apps'
@@ -112,7 +82,6 @@ spec:
 
     - name: not-scalable
       description: Warns about a target of a built-in kind that has no scale subresource.
-      evidence: source
       severity: error
       each: spec.scaleTargetRef
       when: kind in ['daemonset.apps', 'job.batch', 'cronjob.batch', 'pod.']
@@ -122,8 +91,6 @@ spec:
 
     - name: never-zero
       description: Warns about minReplicaCount 0 with only cpu and memory triggers.
-      evidence: source
-      severity: warning
       each: spec.minReplicaCount
       when: item == 0 && scaler.resourceTriggers != [] && !scaler.hasOtherTrigger
       warn: >-
@@ -133,8 +100,6 @@ spec:
     # In a cluster KEDA's webhook says this itself, and where that is off, the HPA keeps one pod.
     - name: no-minimum
       description: Warns about a file with only cpu and memory triggers, and no minReplicaCount.
-      evidence: source
-      severity: warning
       match: {during: [check]}
       each: spec.triggers
       when: >-
@@ -148,8 +113,6 @@ spec:
     - name: no-metric-type
       description: >-
         Warns about a cpu or memory trigger without `metricType`. KEDA 2.18 removed `metadata.type`.
-      evidence: source
-      severity: warning
       each: {trigger: scaler.untypedTriggers}
       when: trigger.hasValue && (trigger.metricType == '' || !scaler.isReady)
       warn: >-
@@ -160,8 +123,6 @@ spec:
 
     - name: second-autoscaler
       description: Warns when an HPA or another ScaledObject has the same target.
-      evidence: source
-      severity: warning
       each: spec.scaleTargetRef
       when: otherScalers != [] && !isLeftToHpa
       warn: >-
@@ -172,36 +133,31 @@ spec:
     - name: no-request
       description: >-
         Warns about a Utilization trigger whose pods will lack that request, or ask for zero.
-      evidence: source
-      severity: warning
       each: {trigger: scaler.resourceTriggers}
       any: {target: scaler.workloads()}
       when: >-
-        trigger.metricType == 'Utilization' && isScalableWorkload
-        && (requestsZero || lacking != [] && !hasDefaultRequest) && !hasPodRequest && !isLeftToHpa
+        trigger.metricType == 'Utilization' && isScalableWorkload && (requestsZero(pods, trigger)
+          || lacksRequest(pods, trigger) && !getsDefault(scaler.limitRanges(), trigger))
+        && !isLeftToHpa
       warn: >-
-        container "${(lacking + measured)[0].name}" of ${pods.title} requests no
-        ${trigger.resource}, so its utilization is unknown and KEDA will not scale on it. Set
-        resources.requests.${trigger.resource} there, above zero.
+        container "${(lackingIn(pods, trigger) + measuredIn(pods, trigger))[0].name}" of
+        ${pods.title} requests no ${trigger.resource}, so its utilization is unknown and KEDA will
+        not scale on it. Set resources.requests.${trigger.resource} there, above zero.
 
     - name: no-such-container
       description: Warns about a trigger that names no running container of the target.
-      evidence: source
-      severity: warning
       each: {trigger: scaler.resourceTriggers}
       any: {target: scaler.workloads()}
       when: >-
-        !(trigger.container in ['', null]) && !(trigger.container in params.injectedContainers)
-        && isScalableWorkload && pods.containers != [] && measured == [] && !isLeftToHpa
+        isScalableWorkload && pods.containers != [] && lacksContainer(pods, trigger)
+        && !(trigger.container in params.injectedContainers) && !isLeftToHpa
       warn: >-
         ${pods.title} runs no container "${trigger.container}", so KEDA will not scale on this
         ${trigger.resource} trigger. Set containerName to one of:
-        ${pods.containers.filter(c, c.field == 'containers').map(c, c.name)}.
+        ${pods.mainContainers.map(c, c.name)}.
 
     - name: target-missing
       description: Warns when the target does not exist, so that KEDA has made no HPA.
-      evidence: source
-      severity: warning
       match: {during: [audit]}
       each: spec.scaleTargetRef
       when: >-

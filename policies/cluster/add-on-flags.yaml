@@ -2,8 +2,7 @@ apiVersion: trimtab.dev/v1alpha1
 kind: Policy
 metadata:
   name: add-on-flags
-  annotations:
-    trimtab.dev/subject: cluster
+  annotations: {trimtab.dev/subject: cluster}
 spec:
   description: >-
     Warns about arguments that metrics-server or cluster-autoscaler does not split as they were
@@ -14,20 +13,16 @@ spec:
     skipGenerated: true
     # Matching on the image spares every other workload the cost of these rules.
     images: ["*metrics-server*", "*cluster-autoscaler*"]
+  imports: [platform]
 
   functions:
     argAfter(index): "index + 1 < size(args) ? args[index + 1] : ''"
     flagName(arg): arg.split('=')[0]
 
   variables:
-    imageName: parseImage(container.image).name
-    # The whole name must match, since an application may have its own "shop-metrics-server".
     addOn: >-
-      imageName.matches('^(mirrored-|hardened-k8s-)?metrics-server(-(amd64|arm64|arm))?$')
-        ? 'metrics-server'
-      : imageName.matches('(^|[-_.])cluster-autoscaler(-(amd64|arm64|s390x))?$')
-        ? 'cluster-autoscaler'
-      : ''
+      isMetricsServer(container) ? 'metrics-server'
+      : isClusterAutoscaler(container) ? 'cluster-autoscaler' : ''
     commandLine: (container.command + container.args).filter(arg, arg != null)
     # A shell does its own splitting, so the arguments of `sh -c` are not checked.
     args: "addOn == '' || commandLine.exists(arg, arg.matches('^-[a-z]*c$')) ? [] : commandLine"
@@ -49,12 +44,11 @@ spec:
     expanderLists: flagValues(container, '--expander').distinct()
     expanders: expanderLists.join(',').split(',').distinct()
 
+  ruleDefaults: {evidence: source, each: {container: workload.mainContainers}}
   rules:
     - name: one-argument
       description: Warns about a flag and its value, or two flags, in one argument.
-      evidence: source
       severity: error
-      each: {container: workload.mainContainers}
       when: joinedArgs != []
       warn: >-
         ${addOn} gets "${joinedArgs[0].split(' ')[0].trim()} ..." as one argument, so it
@@ -63,9 +57,6 @@ spec:
 
     - name: quoted-value
       description: Warns about quotes around a flag's value.
-      evidence: source
-      severity: warning
-      each: {container: workload.mainContainers}
       when: quotedArgs != []
       warn: >-
         no shell removes the quotes in ${flagName(quotedArgs[0])}, so ${addOn} misreads its value or
@@ -73,9 +64,6 @@ spec:
 
     - name: switch-stays-on
       description: Warns about "false" as an argument of its own after a switch.
-      evidence: source
-      severity: warning
-      each: {container: workload.mainContainers}
       when: switchesBeforeFalse != []
       warn: >-
         ${addOn} takes a bare ${switchesBeforeFalse[0]} for true, and ignores the "false" after it.
@@ -85,9 +73,7 @@ spec:
       description: >-
         Warns about a space beside a comma in cluster-autoscaler's discovery tags, as a folded line
         leaves.
-      evidence: source
       severity: error
-      each: {container: workload.mainContainers}
       when: discoveryFlags.exists(flag, flag.matches(r'\s,|,\s|tag=\s|\s$'))
       warn: >-
         a space or line break in --node-group-auto-discovery becomes part of a tag, so no node group
@@ -95,9 +81,7 @@ spec:
 
     - name: not-a-list
       description: Warns about commas in a cluster-autoscaler flag that is repeated and never split.
-      evidence: source
       severity: error
-      each: {container: workload.mainContainers}
       when: unsplitFlags != []
       warn: >-
         cluster-autoscaler does not split ${flagName(unsplitFlags[0])} at commas, so it looks for
@@ -105,9 +89,6 @@ spec:
 
     - name: expander-repeated
       description: Warns about several --expander flags, of which only the last counts.
-      evidence: source
-      severity: warning
-      each: {container: workload.mainContainers}
       when: >-
         addOn == 'cluster-autoscaler' && size(expanderLists) > 1
         && !sets.contains(expanderLists.reverse()[0].split(','), expanders)
@@ -118,10 +99,7 @@ spec:
     # Files are not checked, because a later step of a pipeline may yet fill in the placeholder.
     - name: tag-placeholder
       description: Warns about discovery tags that still have the example's <YOUR CLUSTER NAME>.
-      evidence: source
-      severity: warning
       match: {during: [apply, audit]}
-      each: {container: workload.mainContainers}
       when: discoveryFlags.exists(flag, flag.matches('<[^>]+>'))
       warn: >-
         --node-group-auto-discovery still has a placeholder in <...>, so no node group matches and

@@ -2,16 +2,15 @@ apiVersion: trimtab.dev/v1alpha1
 kind: Policy
 metadata:
   name: cluster-autoscaler
-  annotations:
-    trimtab.dev/subject: cluster
+  annotations: {trimtab.dev/subject: cluster}
 spec:
   description: >-
     Warns about a cluster-autoscaler with the wrong version or AWS region, and about an aws-auth
     ConfigMap that keeps new nodes from joining. Corrects a CA bundle path that the nodes do not
     have.
   # Each rule narrows this match, so that no other workload or ConfigMap runs any CEL.
-  match:
-    kinds: [Deployment]
+  match: {kinds: [Deployment]}
+  imports: [platform]
   params:
     caBundles:
       Amazon Linux 2: /etc/ssl/certs/ca-bundle.crt
@@ -31,8 +30,7 @@ spec:
       fields:
         hostPaths: {at: "podSpec.volumes[*].hostPath", listOf: hostPath}
     hostPath:
-      fields:
-        path: {}
+      fields: {path: {}}
     container:
       fields:
         regions: {at: "env[*][?name=AWS_REGION]", listOf: envVariable}
@@ -41,8 +39,6 @@ spec:
         hasValueFrom: {at: valueFrom, type: exists}
 
   functions:
-    isAutoscaler(c): >-
-      parseImage(c.image).name.matches('(^|[-_.])cluster-autoscaler(-(amd64|arm64|s390x))?$')
     # This is the path of an operating system's CA bundle, or empty text if it is not known.
     bundleOf(system): >-
       (params.caBundles.transformList(name, path, (system + ' ').startsWith(name + ' '), path)
@@ -55,7 +51,7 @@ spec:
       ['system:bootstrappers', 'system:nodes'].filter(group, !isInGroup(role, group))
 
   variables:
-    autoscalers: workload.mainContainers.filter(c, isAutoscaler(c))
+    autoscalers: workload.mainContainers.filter(c, isClusterAutoscaler(c))
     # With --kubeconfig an autoscaler scales another cluster, of which nothing is known here.
     scalesThisCluster: autoscalers.all(c, flagValues(c, '--kubeconfig') == [])
 
@@ -63,10 +59,6 @@ spec:
     bundles: systems.map(system, bundleOf(system)).distinct()
 
     tag: parseImage(container.image).tag
-    # Files may come with Nodes and no version. The newest kubelet then stands in for the cluster,
-    # as no kubelet is newer than its control plane.
-    kubeletMinors: >-
-      known.values('Node', 'status.nodeInfo.kubeletVersion').map(v, isSemver(v), semver(v).minor)
     clusterMinor: >-
       known.version() == '' && kubeletMinors != []
         ? kubeletMinors.max() : semver(cluster.version()).minor
@@ -75,7 +67,8 @@ spec:
 
     # Of two variables with one name, the container gets the last.
     isRegionInUse: >-
-      isAutoscaler(container) && !region.hasValueFrom && region == container.regions.reverse()[0]
+      isClusterAutoscaler(container) && !region.hasValueFrom
+      && region == container.regions.reverse()[0]
       && flagValues(container, '--cloud-provider').all(provider, provider == 'aws')
     # A region ends at its digit, so us-west-2a and us-west-2-lax-1a are both in us-west-2.
     regionOfZone: region.value.find('^[^0-9]*[0-9]')
@@ -94,6 +87,7 @@ spec:
     rolesLackingGroups: nodeRoles.filter(role, missingGroups(role) != [])
     arnsWithPath: nodeRoles.map(role, arnOf(role)).filter(arn, size(arn.split('/')) > 2)
 
+  ruleDefaults: {evidence: source}
   rules:
     # The autoscaler is mostly installed in kube-system, and cannot start with the wrong path.
     - name: ca-bundle
@@ -116,12 +110,11 @@ spec:
     - name: version
       description: Warns when the image's minor version is not the one for the cluster.
       evidence: docs
-      severity: warning
       match: &autoscaler {images: *images}
       each: {container: workload.mainContainers}
       when: >-
-        isAutoscaler(container) && scalesThisCluster && isSemver(tag) && semver(tag).major == 1
-        && wantedMinor >= 0 && semver(tag).minor != wantedMinor
+        isClusterAutoscaler(container) && scalesThisCluster && isSemver(tag)
+        && semver(tag).major == 1 && wantedMinor >= 0 && semver(tag).minor != wantedMinor
       warn: >-
         cluster-autoscaler ${tag} is not the release for Kubernetes 1.${clusterMinor}, so it may
         misjudge what fits on a node or fail to start. Use
@@ -129,7 +122,6 @@ spec:
 
     - name: region-empty
       description: Warns about an AWS_REGION that is set and empty.
-      evidence: source
       severity: error
       match: *autoscaler
       each: {container: workload.mainContainers, region: container.regions}
@@ -140,7 +132,6 @@ spec:
 
     - name: region-is-zone
       description: Warns about an AWS_REGION that is an availability zone.
-      evidence: source
       severity: error
       match: *autoscaler
       each: {container: workload.mainContainers, region: container.regions}
@@ -151,8 +142,6 @@ spec:
 
     - name: region-differs
       description: Warns about an AWS_REGION that no node is in.
-      evidence: source
-      severity: warning
       match: *autoscaler
       each: {container: workload.mainContainers, region: container.regions}
       when: >-
@@ -164,7 +153,6 @@ spec:
 
     - name: aws-auth-unreadable
       description: Warns when mapRoles in kube-system/aws-auth is not a YAML list of roles.
-      evidence: source
       severity: error
       match: &awsAuth
         kinds: [ConfigMap]
@@ -179,7 +167,6 @@ spec:
     - name: aws-auth-groups
       description: Warns about a node role without system:bootstrappers or system:nodes.
       evidence: docs
-      severity: warning
       match: *awsAuth
       each: data.mapRoles
       when: rolesLackingGroups != []
@@ -191,7 +178,6 @@ spec:
     - name: aws-auth-path
       description: Warns about a node role whose ARN has an IAM path.
       evidence: docs
-      severity: warning
       match: *awsAuth
       each: data.mapRoles
       when: arnsWithPath != []

@@ -2,8 +2,7 @@ apiVersion: trimtab.dev/v1alpha1
 kind: Policy
 metadata:
   name: metrics-server
-  annotations:
-    trimtab.dev/subject: cluster
+  annotations: {trimtab.dev/subject: cluster}
 spec:
   description: >-
     Warns about a metrics-server that cannot start, cannot reach kubelets or is not registered.
@@ -12,6 +11,7 @@ spec:
     kinds: [Deployment]
     # Matching on the image spares every other workload the cost of these rules.
     images: ["*metrics-server*"]
+  imports: [platform]
 
   functions:
     # Where a flag that takes one value is repeated, its last value counts.
@@ -19,8 +19,7 @@ spec:
 
   variables:
     image: parseImage(container.image)
-    # The whole name must match, since an application may have its own "shop-metrics-server".
-    isServer: image.name.matches('^(mirrored-|hardened-k8s-)?metrics-server(-(amd64|arm64|arm))?$')
+    isServer: isMetricsServer(container)
 
     typeLists: flagValues(container, '--kubelet-preferred-address-types')
     # Releases before 0.3 lack that flag, and are set up with --source.
@@ -40,12 +39,10 @@ spec:
       !(lastValue('--kubelet-insecure-tls', 'false').lowerAscii() in ['false', 'f', '0'])
     hasAuthority: lastValue('--kubelet-certificate-authority', '') != ''
 
+  ruleDefaults: {evidence: source, each: {container: workload.mainContainers}}
   rules:
     - name: hostname-first
       description: Warns when kubelets are tried by hostname first, which is the default.
-      evidence: source
-      severity: warning
-      each: {container: workload.mainContainers}
       when: isServer && !predatesFlag && firstType == 'Hostname'
       warn: >-
         metrics-server will reach kubelets by hostname${typeLists == [] ? ', its default' : ''}, and
@@ -56,9 +53,6 @@ spec:
       description: >-
         Warns about a second --kubelet-preferred-address-types, which adds to the first and does not
         replace it.
-      evidence: source
-      severity: warning
-      each: {container: workload.mainContainers}
       when: isServer && size(typeLists) > 1 && firstTypeOfLastList != firstType
       warn: >-
         a repeated --kubelet-preferred-address-types appends, so metrics-server still tries
@@ -67,9 +61,6 @@ spec:
 
     - name: address-type-unknown
       description: Warns about an address type that is misspelt, or has a space before it.
-      evidence: source
-      severity: warning
-      each: {container: workload.mainContainers}
       when: isServer && typeLists != [] && (unknownTypes != [] || hasSpace)
       warn: >-
         no node has an address of
@@ -79,9 +70,6 @@ spec:
 
     - name: insecure-tls
       description: Warns that --kubelet-insecure-tls is a stopgap.
-      evidence: source
-      severity: warning
-      each: {container: workload.mainContainers}
       when: isServer && isInsecure && !hasAuthority
       warn: >-
         --kubelet-insecure-tls is a stopgap: metrics-server sends its token to kubelets without
@@ -90,9 +78,7 @@ spec:
 
     - name: insecure-tls-with-ca
       description: Warns about --kubelet-insecure-tls together with --kubelet-certificate-authority.
-      evidence: source
       severity: error
-      each: {container: workload.mainContainers}
       when: isServer && isInsecure && hasAuthority
       warn: >-
         metrics-server refuses to start with both --kubelet-insecure-tls and
@@ -101,8 +87,6 @@ spec:
     - name: host-port-clash
       description: Warns about the kubelet's port, 10250, under hostNetwork.
       evidence: reports
-      severity: warning
-      each: {container: workload.mainContainers}
       when: isServer && workload.hostNetwork && lastValue('--secure-port', '') == '10250'
       warn: >-
         under hostNetwork the kubelet already holds port 10250, so metrics-server cannot listen on
@@ -111,10 +95,7 @@ spec:
     # With --kubeconfig it serves another cluster, which is where its APIService is.
     - name: no-api-service
       description: In a cluster at rest or with `--complete`, warns when no APIService registers it.
-      evidence: source
-      severity: warning
       match: {during: [check, audit]}
-      each: {container: workload.mainContainers}
       when: >-
         isServer && known.isComplete('APIService') && !workload.isIdle
         && flagValues(container, '--kubeconfig') == []

@@ -2,14 +2,12 @@ apiVersion: trimtab.dev/v1alpha1
 kind: Policy
 metadata:
   name: mode-label
-  annotations:
-    trimtab.dev/subject: cluster
+  annotations: {trimtab.dev/subject: cluster}
 spec:
   description: >-
     Warns about a namespace whose trimtab.dev/mode label has a value that is no mode, and so does
     nothing.
-  match:
-    kinds: [Namespace]
+  match: {kinds: [Namespace]}
   variables:
     modes: "['deny', 'enforce', 'warn', 'audit', 'disabled']"
     # A value may be a misspelling of a mode, or another form of its word, such as "warning".
@@ -20,7 +18,6 @@ spec:
     - name: unknown-mode
       description: Warns about any value but deny, enforce, warn, audit and disabled.
       evidence: source
-      severity: warning
       each: metadata.labels["trimtab.dev/mode"]
       when: "!(item in modes)"
       warn: >-

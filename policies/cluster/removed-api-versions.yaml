@@ -2,8 +2,7 @@ apiVersion: trimtab.dev/v1alpha1
 kind: Policy
 metadata:
   name: removed-api-versions
-  annotations:
-    trimtab.dev/subject: cluster
+  annotations: {trimtab.dev/subject: cluster}
 spec:
   description: >-
     Warns about a file that has a built-in kind in an API version that Kubernetes has removed. An
@@ -25,6 +24,7 @@ spec:
                 autoscaling, batch, certificates.k8s.io, coordination.k8s.io, discovery.k8s.io,
                 events.k8s.io, extensions, flowcontrol.apiserver.k8s.io, networking.k8s.io,
                 node.k8s.io, policy, rbac.authorization.k8s.io, scheduling.k8s.io, storage.k8s.io]
+  imports: [platform]
   params:
     assumedVersion: "1.30"
     removed:
@@ -85,9 +85,6 @@ spec:
       (written + ' ' + object.kind) in params.removed ? written + ' ' + object.kind : written
     removedIn: params.removed[entryKey][0]
     replacement: params.removed[entryKey][1]
-    # The newest kubelet stands in for the cluster, as no kubelet is newer than its control plane.
-    kubeletMinors: >-
-      known.values('Node', 'status.nodeInfo.kubeletVersion').map(v, isSemver(v), semver(v).minor)
     clusterMinor: >-
       isSemver(known.version()) ? semver(known.version()).minor
       : kubeletMinors != [] ? kubeletMinors.max() : semver(params.assumedVersion).minor
@@ -107,8 +104,6 @@ spec:
       description: >-
         Warns about an API version that the cluster no longer serves, and names the one to use.
       evidence: seen
-      # The finding rests on the cluster's version, which `check` may have to guess.
-      severity: warning
       each: apiVersion
       when: >-
         (written.contains('beta') || written.contains('alpha'))

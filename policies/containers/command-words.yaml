@@ -2,15 +2,12 @@ apiVersion: trimtab.dev/v1alpha1
 kind: Policy
 metadata:
   name: command-words
-  annotations:
-    trimtab.dev/subject: containers
+  annotations: {trimtab.dev/subject: containers}
 spec:
   description: >-
     Warns about a command that is cut into words at the wrong places. No shell reads `command` and
     `args`: each element reaches the program as one word, spaces and all.
-  match:
-    kinds: [Workload]
-    skipGenerated: true
+  match: {kinds: [Workload], skipGenerated: true}
 
   views:
     workload:
@@ -50,13 +47,11 @@ spec:
     isShell: line.program.matches('^(/usr)?(/bin/)?(ba|a|da)?sh$')
     isScriptOneWord: script.matches(r'^[-./\w]+$') && !script.startsWith('-')
 
+  ruleDefaults: {evidence: seen, each: {line: workload.containers.commandLines}}
   # The messages never quote an argument, since it may be a password.
   rules:
     - name: line-as-program
       description: Warns about a whole command line in the first element of `command`.
-      evidence: seen
-      severity: warning
-      each: {line: workload.containers.commandLines}
       when: line.program != null && programHasArguments && !isForWindows
       warn: >-
         ${subject} has "${line.program.split(' ')[0]}" and its arguments in one element of command,
@@ -65,9 +60,6 @@ spec:
 
     - name: script-in-pieces
       description: Warns about `sh -c` with its script spread over several elements.
-      evidence: seen
-      severity: warning
-      each: {line: workload.containers.commandLines}
       when: >-
         size(line.words) > 3 && !(null in line.words) && isShell
         && shellOptions.matches('^-[eux]*c[eux]*$') && isScriptOneWord && afterScript.trim() != ''

@@ -2,15 +2,12 @@ apiVersion: trimtab.dev/v1alpha1
 kind: Policy
 metadata:
   name: env-order
-  annotations:
-    trimtab.dev/subject: containers
+  annotations: {trimtab.dev/subject: containers}
 spec:
   description: >-
     Warns about `$(NAME)` in a variable that comes before NAME. Only earlier variables are filled
     in, so the program gets the text as it is written.
-  match:
-    kinds: [Workload]
-    skipGenerated: true
+  match: {kinds: [Workload], skipGenerated: true}
 
   views:
     container:
@@ -41,7 +38,6 @@ spec:
       description: >-
         Warns about a reference to a variable further down, unless `envFrom` may give it too.
       evidence: seen
-      severity: warning
       each: {container: workload.containers}
       any: {variable: container.envUsingOthers}
       when: usedTooEarly != []

@@ -2,15 +2,12 @@ apiVersion: trimtab.dev/v1alpha1
 kind: Policy
 metadata:
   name: file-modes
-  annotations:
-    trimtab.dev/subject: containers
+  annotations: {trimtab.dev/subject: containers}
 spec:
   description: >-
     Warns about a file mode that lacks its leading zero. 400 is then read as a decimal number, and
     gives other permissions than 0400.
-  match:
-    kinds: [Workload]
-    skipGenerated: true
+  match: {kinds: [Workload], skipGenerated: true}
 
   # Rules read an object through views, which `trimtab policies --views` lists. This policy adds one
   # field to the view of a volume.
@@ -41,7 +38,6 @@ spec:
     - name: decimal-mode
       description: Warns about the modes 400, 440, 444 and 500, written in decimal.
       evidence: seen
-      severity: warning
       each: {mode: workload.volumes.fileModes}
       # A view gives null for a placeholder, such as ${MODE}.
       when: mode != null && mode in mistakes

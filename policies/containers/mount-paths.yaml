@@ -2,13 +2,10 @@ apiVersion: trimtab.dev/v1alpha1
 kind: Policy
 metadata:
   name: mount-paths
-  annotations:
-    trimtab.dev/subject: containers
+  annotations: {trimtab.dev/subject: containers}
 spec:
   description: Warns about a volume that is mounted on `/`, in the place of the container's image.
-  match:
-    kinds: [Workload]
-    skipGenerated: true
+  match: {kinds: [Workload], skipGenerated: true}
   views:
     workload:
       fields:
@@ -24,7 +21,6 @@ spec:
     - name: on-root
       description: Warns about the mountPath `/`, unless the pod has the node's root as a volume.
       evidence: source
-      severity: warning
       each: {mount: workload.rootMounts}
       when: "!workload.hasNodeRoot"
       warn: >-

@@ -2,16 +2,13 @@ apiVersion: trimtab.dev/v1alpha1
 kind: Policy
 metadata:
   name: namespace-limits
-  annotations:
-    trimtab.dev/subject: containers
+  annotations: {trimtab.dev/subject: containers}
 spec:
   description: >-
     Warns about a pod template that its namespace's ResourceQuota or LimitRange refuses. These check
     only Pods, so the workload is accepted and stays empty. Among files, the default namespace is
     passed over.
-  match:
-    kinds: [Workload, ResourceQuota]
-    skipGenerated: true
+  match: {kinds: [Workload, ResourceQuota], skipGenerated: true}
   relations:
     - {from: limitRange, covers: workload}
     - {from: limitRange, covers: quota}
@@ -89,13 +86,12 @@ spec:
       quota.workloads().map(pods, pods.readyReplicas > 0 && !pods.hasPodResources
         && pods.containers.exists(one, lacksNewlyRequired(one)), pods.title)
 
+  ruleDefaults: {evidence: seen}
   rules:
     - name: quota-needs-resources
       description: >-
         Warns about a container without a request or limit that a quota counts, where no LimitRange
         gives one.
-      evidence: seen
-      severity: warning
       each: {container: workload.containers}
       any: {quota: workload.quotas()}
       when: isChecked && coversAllPods && !workload.hasPodResources && lacking != []
@@ -105,8 +101,6 @@ spec:
 
     - name: above-default-limit
       description: Warns about a request above the limit that a LimitRange will add.
-      evidence: seen
-      severity: warning
       each: {container: workload.containers}
       any: {limitRange: workload.limitRanges()}
       when: isChecked && aboveDefault != []
@@ -118,8 +112,6 @@ spec:
 
     - name: outside-range
       description: Warns about a limit above a LimitRange's maximum, or a request below its minimum.
-      evidence: seen
-      severity: warning
       each: {container: workload.containers}
       any: {limitRange: workload.limitRanges()}
       when: isChecked && (aboveMax != [] || belowMin != [])
@@ -134,7 +126,6 @@ spec:
     - name: quota-refuses-workload
       description: Warns about a quota that will refuse a running workload's next pods.
       evidence: docs
-      severity: warning
       match: {kinds: [ResourceQuota], during: [apply]}
       when: coversAllPods && newlyRequired != [] && refused != []
       warn: >-

@@ -2,15 +2,12 @@ apiVersion: trimtab.dev/v1alpha1
 kind: Policy
 metadata:
   name: non-root-user
-  annotations:
-    trimtab.dev/subject: containers
+  annotations: {trimtab.dev/subject: containers}
 spec:
   description: >-
     Warns about a container that must not run as root and is told to. It often comes of a pod-wide
     runAsNonRoot beside an init container that sets file owners.
-  match:
-    kinds: [Workload]
-    skipGenerated: true
+  match: {kinds: [Workload], skipGenerated: true}
 
   # A field of the type `any` is null where it is not set, which tells that apart from 0 and false.
   views:

@@ -2,15 +2,12 @@ apiVersion: trimtab.dev/v1alpha1
 kind: Policy
 metadata:
   name: probe-ports
-  annotations:
-    trimtab.dev/subject: containers
+  annotations: {trimtab.dev/subject: containers}
 spec:
   description: >-
     Warns about a probe or lifecycle hook on a port that its container lacks. The kubelet looks for
     a name only among that container's own ports, and without it never makes the request.
-  match:
-    kinds: [Workload]
-    skipGenerated: true
+  match: {kinds: [Workload], skipGenerated: true}
 
   views:
     container:
@@ -59,6 +56,7 @@ spec:
     alternatives: >-
       container.portNames == [] ? '' : '"%s" or '.format([container.portNames.join('", "')])
 
+  ruleDefaults: {evidence: docs}
   rules:
     - name: unknown-name
       description: Warns about a port name that is not among the container's own ports.
@@ -78,8 +76,6 @@ spec:
       description: >-
         Warns about a probe on an undeclared port, where another probe asks the same of a declared
         one, it looks like a slip for one, or nothing uses the only declared one.
-      evidence: docs
-      severity: warning
       match: {during: [check, audit]}
       each: {container: workload.containers, probe: container.probes}
       when: >-
@@ -93,8 +89,6 @@ spec:
     # At apply, the API server refuses such a port before Trimtab is asked.
     - name: number-as-text
       description: Warns about a port number in quotes, which Kubernetes takes for an invalid name.
-      evidence: docs
-      severity: warning
       match: {during: [check]}
       each: {container: workload.containers}
       any: {probe: container.probesAndHooks}

@@ -2,17 +2,13 @@ apiVersion: trimtab.dev/v1alpha1
 kind: Policy
 metadata:
   name: resource-units
-  annotations:
-    trimtab.dev/subject: containers
+  annotations: {trimtab.dev/subject: containers}
 spec:
   description: >-
     Warns about a request or limit in a unit that cannot be meant: `512m` of memory is half a byte,
     and `500` of CPU is 500 cores.
-  match:
-    kinds: [Workload]
-    skipGenerated: true
-  lookups:
-    - kind: Node
+  match: {kinds: [Workload], skipGenerated: true}
+  lookups: [{kind: Node}]
 
   views:
     container:
@@ -52,7 +48,6 @@ spec:
         Warns about memory or ephemeral storage in thousandths of a byte, or a few bytes with no
         unit.
       evidence: docs
-      severity: warning
       each: {container: workload.containers}
       when: tinyLimits != [] || tinyRequests != []
       warn: >-
@@ -63,7 +58,6 @@ spec:
     - name: cores
       description: Warns about a request for 100 cores or more, unless a node has that many.
       evidence: seen
-      severity: warning
       each: {container: workload.containers}
       when: isQuantity(container.cpu) && cores >= 100.0 && hasLittleMemory && !fitsOnNode
       warn: >-

@@ -2,14 +2,12 @@ apiVersion: trimtab.dev/v1alpha1
 kind: Policy
 metadata:
   name: default-cpu-requests
-  annotations:
-    trimtab.dev/subject: core
+  annotations: {trimtab.dev/subject: core}
 spec:
   description: >-
     Gives containers and native sidecars a CPU request where their Pods would otherwise have none.
     Without one, an HPA on CPU utilization shows <unknown> and never scales.
-  match:
-    kinds: [Deployment, StatefulSet]
+  match: {kinds: [Deployment, StatefulSet]}
   params:
     cpu: 100m
     memory: ""
@@ -32,8 +30,7 @@ spec:
   relations:
     - {from: limitRange, covers: workload}
     - {from: quota, covers: workload}
-  lookups:
-    - kind: HorizontalPodAutoscaler
+  lookups: [{kind: HorizontalPodAutoscaler}]
 
   functions:
     # A LimitRange has its own defaults and bounds, so a resource that one mentions is left to it.
@@ -128,13 +125,13 @@ spec:
       container.isInjected ? 'the sidecar injector'
       : 'a limit, pod-level resources, a LimitRange or a quota'
 
+  ruleDefaults: {evidence: source}
   # Rules run in order, so the upkeep rules, which take earlier patches back, come first.
   rules:
     - name: range-requests
       description: >-
         On a Pod that a later LimitRange or quota would refuse, replaces an added request by the
         range's own.
-      evidence: source
       upkeep: true
       each: {container: workload.containers}
       when: history.onPod && withdrawn.exists(resource, rangeRequests(resource) != [])
@@ -150,7 +147,6 @@ spec:
 
     - name: withdraw-cpu
       description: Takes back an added CPU request once a limit, a LimitRange or a quota decides it.
-      evidence: source
       upkeep: true
       each: {container: workload.containers}
       when: "'cpu' in withdrawn && rangeRequests('cpu') == []"
@@ -161,7 +157,6 @@ spec:
 
     - name: withdraw-memory
       description: The same for an added memory request.
-      evidence: source
       upkeep: true
       each: {container: workload.containers}
       when: "'memory' in withdrawn && rangeRequests('memory') == []"
@@ -175,8 +170,6 @@ spec:
     - name: whose-request
       description: >-
         Warns where an added request would be withdrawn, if it were known not to be the user's too.
-      evidence: source
-      severity: warning
       upkeep: true
       each: {container: workload.containers}
       when: >-
@@ -207,7 +200,6 @@ spec:
 
     - name: memory
       description: Adds the memory request, if one is configured.
-      evidence: source
       each: {container: workload.runningContainers}
       when: >-
         params.memory != '' && !item.?resources.?requests.?memory.hasValue() && lacks('memory')
@@ -221,8 +213,6 @@ spec:
 
     - name: left-outside-quota
       description: Warns in place of a patch that would put BestEffort Pods under a quota.
-      evidence: source
-      severity: warning
       each: {container: workload.runningContainers}
       any: {quota: workload.quotas()}
       when: "'NotBestEffort' in quota.scopes && lacks('cpu') && isOutsideQuota"

@@ -2,16 +2,14 @@ apiVersion: trimtab.dev/v1alpha1
 kind: Policy
 metadata:
   name: default-load-balancer-class
-  annotations:
-    trimtab.dev/subject: core
+  annotations: {trimtab.dev/subject: core}
 spec:
   description: >-
     Gives a new LoadBalancer Service the configured class, or else the cluster's one default
     Deckhouse MetalLoadBalancerClass. With neither it adds nothing, since most controllers ignore a
     Service that has a class. A Service that no controller serves stays Pending, and nothing is
     logged, so an audit reports it.
-  match:
-    kinds: [Service]
+  match: {kinds: [Service]}
   params:
     class: ""
     controllerAnnotations:
@@ -56,8 +54,7 @@ spec:
         hasAddress: {at: "status.loadBalancer.ingress[*]", type: exists}
         created: {at: metadata.creationTimestamp}
         finalizers: {at: "metadata.finalizers[*]", listOf: text}
-  lookups:
-    - kind: MetalLoadBalancerClass.network.deckhouse.io
+  lookups: [{kind: MetalLoadBalancerClass.network.deckhouse.io}]
 
   variables:
     # The API server can make these two tests on `object` itself, which spares Trimtab a call.
@@ -89,10 +86,10 @@ spec:
       service.created != ''
       && request.time - int(timestamp(service.created)) >= params.pendingSeconds
 
+  ruleDefaults: {evidence: source}
   rules:
     - name: keep-class
       description: Carries the stored class into an update that lacks it, which would be refused.
-      evidence: source
       upkeep: true
       match: {operations: [UPDATE]}
       when: isBalancer && hasNoClass && wasBalancer && oldService.loadBalancerClass != ''
@@ -105,7 +102,6 @@ spec:
     # An existing LoadBalancer may not gain a class, so adding one would fail every edit of it.
     - name: add-class
       description: Adds the class when a Service is created as, or becomes, a LoadBalancer.
-      evidence: source
       when: isUndecided && !wasBalancer && chosen != ''
       set:
         spec.loadBalancerClass: chosen
@@ -116,8 +112,6 @@ spec:
 
     - name: no-class
       description: Warns when a Service has no class and there is no single default.
-      evidence: source
-      severity: warning
       when: lacksDefault
       warn: >-
         this Service has no loadBalancerClass and the cluster has
@@ -128,8 +122,6 @@ spec:
 
     - name: unknown-class
       description: Warns about a class that is no MetalLoadBalancerClass, where those exist.
-      evidence: source
-      severity: warning
       when: hasUnknownClass
       warn: >-
         no MetalLoadBalancerClass is named "${wanted}", so ${fallbacks == []
@@ -140,7 +132,6 @@ spec:
     - name: no-address
       description: In a cluster at rest, reports a LoadBalancer that no controller has answered.
       evidence: seen
-      severity: warning
       match: {during: [audit]}
       each: spec.type
       when: >-

@@ -35,8 +35,7 @@ spec:
     Denies an HPA whose metric refers to another namespace. An HPA reads Object and Pods metrics
     only from its own, so it would show <unknown> and never scale. An External metric can cross
     namespaces.
-  match:
-    kinds: [HorizontalPodAutoscaler]
+  match: {kinds: [HorizontalPodAutoscaler]}
   params:
     allowedNamespaces: []
     denyExternal: false
@@ -235,12 +234,12 @@ spec:
             'matchLabels': (addedLabels + [keptLabels]).transformMapEntry(i, each, each),
             ?'matchExpressions': optional.ofNonZeroValue(metric.selector.writtenExpressions)}}}}])
 
+  ruleDefaults: {evidence: source}
   rules:
     - name: names-other-namespace
       description: >-
         Denies a reference that spells out another namespace: a namespace key, kind Namespace with a
         real one's name, other/name, or name.other.svc.
-      evidence: source
       each: &references {metric: hpa.metrics, reference: metric.describedObject}
       when: >-
         namesOtherNamespace && !(writtenNamespace in params.allowedNamespaces)
@@ -253,7 +252,6 @@ spec:
       description: >-
         Denies a described object that is absent from the HPA's namespace, and present in another
         that the requester may read.
-      evidence: source
       each: *references
       when: isAbsent && elsewhere != [] && !mayFollow
       deny: >-
@@ -267,8 +265,6 @@ spec:
       description: >-
         Warns when the object exists nowhere that the requester may read, or only in another copy of
         the same app, or may still be on its way from Helm, Argo CD or Flux.
-      evidence: source
-      severity: warning
       each: *references
       when: >-
         isAbsent && (elsewhere != [] ? mayFollow
@@ -283,7 +279,6 @@ spec:
 
     - name: selector-other-namespace
       description: Denies an Object or Pods metric whose selector picks another namespace.
-      evidence: source
       each: {metric: hpa.metrics, selector: metric.selector}
       when: picksOthers && !isServedByAnnotation
       deny: >-
@@ -294,7 +289,6 @@ spec:
     - name: external-other-namespace
       description: >-
         With denyExternal, denies an External metric whose selector picks another namespace.
-      evidence: source
       each: {metric: hpa.metrics, selector: metric.externalSelector}
       when: params.denyExternal && picksOthers
       deny: >-

@@ -2,8 +2,7 @@ apiVersion: trimtab.dev/v1alpha1
 kind: Policy
 metadata:
   name: topology-key
-  annotations:
-    trimtab.dev/subject: core
+  annotations: {trimtab.dev/subject: core}
 spec:
   description: >-
     Rewrites deprecated topology keys in pod affinity, anti-affinity and spread constraints, and
@@ -12,6 +11,7 @@ spec:
     kinds: [CronJob, DaemonSet, Deployment, Job, Pod, ReplicaSet, ReplicationController,
             StatefulSet]
     skipGenerated: true
+  imports: [autoscaling]
   params:
     rewrite:
       failure-domain.beta.kubernetes.io/zone: topology.kubernetes.io/zone
@@ -49,9 +49,6 @@ spec:
         hasClaims:
           at: [spec.volumeClaimTemplates, "podSpec.volumes[*].persistentVolumeClaim"]
           type: exists
-    scaler:
-      fields:
-        maxReplicas: {at: [spec.maxReplicas, spec.maxReplicaCount], type: int, default: 100}
     affinityTerm:
       fields:
         selector: {at: labelSelector, type: selector}
@@ -59,9 +56,7 @@ spec:
         selectsNamespaces: {at: namespaceSelector, type: exists}
   relations:
     - {from: workload.hardAntiAffinity.selector, selects: workload.podLabels}
-    - {from: scaler.targetName, names: workload, kind: targetKind}
-  lookups:
-    - kind: Node
+  lookups: [{kind: Node}]
 
   functions:
     successorOf(label): "label in params.rewrite ? params.rewrite[label] : label"
@@ -120,6 +115,7 @@ spec:
     # This only ever gives a warning, as a node autoscaler may be about to add a node with the key.
     isOnNoNode: key != '' && !cluster.hasLabel('Node', key)
 
+  ruleDefaults: {evidence: seen}
   rules:
     - name: withdraw-hard-anti-affinity
       description: >-
@@ -155,7 +151,6 @@ spec:
       description: >-
         Rewrites the key of required anti-affinity if every pod then has a domain, unless a key is
         forced.
-      evidence: seen
       each: {term: workload.hardAntiAffinity}
       when: params.hardAntiAffinityKey == '' && isRewritable && isSafeToMove
       set:
@@ -166,7 +161,6 @@ spec:
 
     - name: rewrite-affinity
       description: Rewrites the key of required affinity and of preferred terms.
-      evidence: seen
       each:
         - &hardAffinity
           podSpec.affinity.podAffinity.requiredDuringSchedulingIgnoredDuringExecution[*]
@@ -182,7 +176,6 @@ spec:
     # The key identifies a spread constraint, so a template with another could not be applied again.
     - name: rewrite-spread
       description: Rewrites the key of a spread constraint. In a cluster this is done on the Pods.
-      evidence: seen
       each: &spread podSpec.topologySpreadConstraints[*]
       when: isRewritable && !wouldDuplicate
       set:
@@ -192,7 +185,6 @@ spec:
     - name: nodes-lack-new-key
       description: Warns in place of a rewrite while only some nodes have the replacement.
       evidence: source
-      severity: warning
       each:
         - &hardAntiAffinity
           podSpec.affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution[*]
@@ -210,8 +202,6 @@ spec:
       description: >-
         Warns in place of a rewrite where required anti-affinity on the new key could leave a pod
         Pending.
-      evidence: seen
-      severity: warning
       each: {term: workload.hardAntiAffinity}
       when: params.hardAntiAffinityKey == '' && isRewritable && !isSafeToMove
       warn: >-
@@ -228,7 +218,6 @@ spec:
     - name: duplicate-spread
       description: Warns where rewriting would give two spread constraints the same key and action.
       evidence: source
-      severity: warning
       each: *spread
       when: successor != key && wouldDuplicate
       warn: >-
@@ -238,8 +227,6 @@ spec:
     # The rules above are for the kinds that Trimtab patches. The rest are for every workload.
     - name: spread-on-no-node
       description: Warns about a spread constraint whose key no node has.
-      evidence: seen
-      severity: warning
       match: {kinds: [Workload]}
       each: *spread
       when: isOnNoNode
@@ -250,8 +237,6 @@ spec:
 
     - name: affinity-on-no-node
       description: Warns about required affinity whose key no node has.
-      evidence: seen
-      severity: warning
       match: {kinds: [Workload]}
       each: *hardAffinity
       when: isOnNoNode
@@ -261,8 +246,6 @@ spec:
 
     - name: ignored-on-no-node
       description: Warns about anti-affinity or a preferred term whose key no node has.
-      evidence: seen
-      severity: warning
       match: {kinds: [Workload]}
       each: [*hardAntiAffinity, *softAffinity, *softAntiAffinity]
       when: isOnNoNode

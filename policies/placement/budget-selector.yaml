@@ -2,48 +2,34 @@ apiVersion: trimtab.dev/v1alpha1
 kind: Policy
 metadata:
   name: budget-selector
-  annotations:
-    trimtab.dev/subject: placement
+  annotations: {trimtab.dev/subject: placement}
 spec:
   description: >-
     Warns where a PodDisruptionBudget protects no pods through a slip in its selector or in their
     labels, so that a node drain may evict them all at once. A budget that only waits for its
     workload is left alone.
-  match:
-    kinds: [PodDisruptionBudget, Workload]
+  match: {kinds: [PodDisruptionBudget, Workload]}
+  imports: [labels]
   relations:
-    - from: budget.selector
-      selects: workload.podLabels
+    - {from: budget.selector, selects: workload.podLabels}
   views:
     budget:
       fields:
         hasExpressions: {at: "spec.selector.matchExpressions[*]", type: exists}
 
-  functions:
-    namesAnApp(key): key in ['app', 'name', 'k8s-app', 'app.kubernetes.io/name']
-    # These are the pods' labels that a key of the selector was probably meant for. Such a label has
-    # nearly the wanted value, or has that value under nearly the key or another name for it.
-    keysMeantBy(key): >-
-      workload.podLabels.filter(own, key in workload.podLabels
-        ? own == key && isMisspelling(wanted[key], workload.podLabels[own])
-        : workload.podLabels[own] == wanted[key] && !(own in wanted)
-          && (isMisspelling(own, key) || namesAnApp(own) && namesAnApp(key)))
-
   variables:
     wanted: budget.selectorLabels
-    unmetKeys: "wanted.filter(key, !matchesSelector({key: wanted[key]}, workload.podLabels))"
     # Pods that have a budget of their own are not the ones that this budget is meant for.
-    missesBySlip: >-
-      !budget.hasExpressions && unmetKeys != [] && unmetKeys.all(key, keysMeantBy(key) != [])
-      && workload.budgets() == []
-    wrongKey: unmetKeys[0]
-    rightKey: keysMeantBy(wrongKey)[0]
+    isMeantForThese: >-
+      !budget.hasExpressions && missesBySlip(wanted, workload.podLabels) && workload.budgets() == []
+    wrongKey: unmetKeys(wanted, workload.podLabels)[0]
+    rightKey: keysMeantBy(wrongKey, wanted[wrongKey], workload.podLabels)[0]
     keepsPodsRunning: "!(workload.kind in ['Pod', 'Job', 'CronJob'])"
 
+  ruleDefaults: {evidence: seen}
   rules:
     - name: no-selector
       description: Warns about a budget that has no selector.
-      evidence: seen
       severity: error
       match: {kinds: [PodDisruptionBudget]}
       when: has(object.spec) && !has(object.spec.selector)
@@ -53,10 +39,8 @@ spec:
 
     - name: nearly-matches
       description: Warns about a selector that matches no workload, and misses one by a slip.
-      evidence: seen
-      severity: warning
       any: {workload: budget.nearWorkloads()}
-      when: missesBySlip
+      when: isMeantForThese
       warn: >-
         this budget selects ${wrongKey}=${wanted[wrongKey]}, which no workload here has, so it
         protects no pods. Those of ${workload.title} have
@@ -64,19 +48,15 @@ spec:
 
     - name: nearly-matched
       description: Warns about a new workload that a budget with no pods misses by a slip.
-      evidence: seen
-      severity: warning
       match: {during: [apply], operations: [CREATE]}
       any: {budget: workload.nearBudgets()}
-      when: keepsPodsRunning && missesBySlip
+      when: keepsPodsRunning && isMeantForThese
       warn: >-
         ${budget.title} selects ${wrongKey}=${wanted[wrongKey]}, but these pods have
         ${rightKey}=${workload.podLabels[rightKey]}, so it protects none. Make the two agree.
 
     - name: loses-its-pods
       description: Warns where new pod labels leave a budget with no pods.
-      evidence: seen
-      severity: warning
       match: {during: [apply], operations: [UPDATE]}
       any: {budget: workload.lostBudgets()}
       when: keepsPodsRunning && workload.podLabels != {} && budget.workloads() == []

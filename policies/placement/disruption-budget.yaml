@@ -2,14 +2,12 @@ apiVersion: trimtab.dev/v1alpha1
 kind: Policy
 metadata:
   name: disruption-budget
-  annotations:
-    trimtab.dev/subject: placement
+  annotations: {trimtab.dev/subject: placement}
 spec:
   description: >-
     Warns where a PodDisruptionBudget lets no pod be evicted, so that a node drain or a cluster
     upgrade never ends. It passes over a budget that an operator owns, which moves its pods itself.
-  match:
-    kinds: [PodDisruptionBudget, Workload, HorizontalPodAutoscaler]
+  match: {kinds: [PodDisruptionBudget, Workload, HorizontalPodAutoscaler]}
   relations:
     - {from: budget.selector, selects: workload.podLabels}
     - {from: hpa.targetName, kind: targetKind, names: workload}
@@ -84,11 +82,10 @@ spec:
     # A change breaks nothing if the budget had no pod to spare before it either.
     removesLastSparePod: removedPods > 0 && hasTooFewPods && !keepsAllOf(podCount + removedPods)
 
+  ruleDefaults: {evidence: seen}
   rules:
     - name: allows-no-eviction
       description: Warns about a budget that allows no eviction however many pods there are.
-      evidence: seen
-      severity: warning
       match: {kinds: [PodDisruptionBudget]}
       when: budget.hasSelector && !isOwned && allowsNoEviction
       warn: >-
@@ -102,8 +99,6 @@ spec:
       description: >-
         Warns where minAvailable takes all the pods that the workloads, or their HPAs at the least,
         run.
-      evidence: seen
-      severity: warning
       match: {kinds: [PodDisruptionBudget]}
       when: hasTooFewPods && !mayGetMorePods
       warn: >-
@@ -114,8 +109,6 @@ spec:
 
     - name: two-budgets
       description: Warns about a budget whose pods are under another too.
-      evidence: seen
-      severity: warning
       any: {member: budget.workloads(), other: member.budgets()}
       when: other.name != budget.name && !isOwned && keepsRunning(member)
       warn: >-
@@ -126,8 +119,6 @@ spec:
       description: >-
         Warns where a new workload, fewer replicas or new labels leave a budget no pod to spare.
         `kubectl scale` is not seen.
-      evidence: seen
-      severity: warning
       match: {during: [apply]}
       any: {budget: workload.budgets()}
       when: >-
@@ -141,8 +132,6 @@ spec:
 
     - name: hpa-leaves-too-few-pods
       description: The same for a new HPA, or a lower minReplicas.
-      evidence: seen
-      severity: warning
       match: {during: [apply]}
       any: {workload: hpa.workloads(), budget: workload.budgets()}
       # Where a workload has two HPAs, neither of them decides its replicas.
@@ -156,8 +145,6 @@ spec:
 
     - name: joins-two-budgets
       description: Warns where a new workload, or new labels, put pods under two budgets.
-      evidence: seen
-      severity: warning
       match: {during: [apply]}
       any: {budget: workload.budgets()}
       when: hasReplicas && size(budgets) > 1 && size(formerBudgetNames) < 2

@@ -2,14 +2,12 @@ apiVersion: trimtab.dev/v1alpha1
 kind: Policy
 metadata:
   name: exclusive-volumes
-  annotations:
-    trimtab.dev/subject: placement
+  annotations: {trimtab.dev/subject: placement}
 spec:
   description: >-
     Warns about a Deployment that needs two pods at once on a volume that only one pod or node can
     have. The first install works, and the first update hangs.
-  match:
-    kinds: [Deployment, PersistentVolumeClaim]
+  match: {kinds: [Deployment, PersistentVolumeClaim]}
   params:
     # Local and network file systems are left out, as they are ReadWriteOnce only in name.
     diskProvisioners:
@@ -24,9 +22,7 @@ spec:
       description: >-
         The provisioners whose volumes attach to one node at a time. A name may have a prefix, as
         Rook's do.
-  lookups:
-    - {kind: Node}
-    - {kind: StorageClass, optional: true}
+  lookups: [{kind: Node}, {kind: StorageClass, optional: true}]
   relations:
     # The first relation leads from a volume to its claim, and the second back to a workload.
     - {from: workload.claimSources.claimName, names: claim}
@@ -73,13 +69,12 @@ spec:
     needsTwoPods: hasSecondReplica || workload.replicas == 1 && waitsForNewPod(workload.strategy, 1)
     mayUseTwoNodes: "!workload.isPinned && known.nodeCount(workload.kind, workload.name) != 1"
 
+  ruleDefaults: {evidence: seen}
   rules:
     - name: needs-two-pods
       description: >-
         Warns about replicas or a rolling update on a ReadWriteOncePod claim, or on a ReadWriteOnce
         disk.
-      evidence: seen
-      severity: warning
       each: {source: workload.claimSources}
       any: {claim: source.claims()}
       when: needsTwoPods && (isForOnePod || isForOneNode && !source.readOnly && mayUseTwoNodes)
@@ -93,8 +88,6 @@ spec:
 
     - name: claim-for-two-pods
       description: The same, when the claim comes after its Deployment.
-      evidence: seen
-      severity: warning
       match: {kinds: [PersistentVolumeClaim], operations: [CREATE], during: [apply]}
       any: {workload: claim.workloads()}
       when: needsTwoPods && (isForOnePod || isForOneNode && mayUseTwoNodes)

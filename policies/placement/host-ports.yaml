@@ -2,8 +2,7 @@ apiVersion: trimtab.dev/v1alpha1
 kind: Policy
 metadata:
   name: host-ports
-  annotations:
-    trimtab.dev/subject: placement
+  annotations: {trimtab.dev/subject: placement}
 spec:
   description: >-
     Warns where pods that take a port of their node outnumber the nodes, at once or in the next
@@ -35,11 +34,10 @@ spec:
         needsSpareNode ? workload.replicas + 1 : workload.replicas, params.passingTaints)
     clash: known.portClash(params.passingTaints)
 
+  ruleDefaults: {evidence: seen}
   rules:
     - name: too-few-nodes
       description: Warns about more replicas than there are nodes for them.
-      evidence: seen
-      severity: warning
       any: {access: workload.hostAccess}
       when: room.cause == 'hostPort' && room.pods < workload.replicas
       warn: >-
@@ -49,8 +47,6 @@ spec:
 
     - name: no-room-to-roll
       description: Warns about a rolling update that needs one more node than there is.
-      evidence: seen
-      severity: warning
       any: {access: workload.hostAccess}
       when: room.cause == 'hostPort' && room.pods == workload.replicas
       warn: >-
@@ -60,8 +56,6 @@ spec:
 
     - name: port-taken
       description: Warns where two workloads need the same port on more nodes than they have.
-      evidence: seen
-      severity: warning
       any: {access: workload.hostAccess}
       when: clash != null
       warn: >-

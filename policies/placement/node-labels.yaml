@@ -2,16 +2,13 @@ apiVersion: trimtab.dev/v1alpha1
 kind: Policy
 metadata:
   name: node-labels
-  annotations:
-    trimtab.dev/subject: placement
+  annotations: {trimtab.dev/subject: placement}
 spec:
   description: >-
     Warns where a nodeSelector or node affinity asks for a label that no node has: one that is
     deprecated, misspelt or unknown. The pods stay Pending. With no Nodes to compare, as among most
     files, it says nothing.
-  match:
-    kinds: [Workload]
-    skipGenerated: true
+  match: {kinds: [Workload], skipGenerated: true}
   params:
     replaced:
       failure-domain.beta.kubernetes.io/zone: topology.kubernetes.io/zone
@@ -32,8 +29,7 @@ spec:
       description: >-
         How the keys start that a node autoscaler or an agent brings once they are needed. Add those
         of your node pools that scale from zero.
-  lookups:
-    - kind: Node
+  lookups: [{kind: Node}]
   views:
     workload:
       fields:
@@ -94,12 +90,10 @@ spec:
       unmet != [] && workload.kind != 'DaemonSet' && !isPreference && !workload.isIdle
       && workload.nodeName == '' && deprecatedKeys == [] && slips == []
 
+  ruleDefaults: {evidence: seen, each: {selection: workload.nodeSelections}}
   rules:
     - name: deprecated-label
       description: Warns about an old key that no node has, where nodes have its replacement.
-      evidence: seen
-      severity: warning
-      each: {selection: workload.nodeSelections}
       when: deprecatedKeys != []
       warn: >-
         no node has the deprecated label "${deprecatedKeys[0]}", so ${outcome}. Use
@@ -108,9 +102,6 @@ spec:
     - name: misspelt-label
       description: >-
         Warns about a value, or a standard key, that is a slip away from one that nodes have.
-      evidence: seen
-      severity: warning
-      each: {selection: workload.nodeSelections}
       when: unmet != [] && slips != []
       warn: >-
         no node has the label "${slips[0].written}", so ${outcome}. Write "${slips[0].meant}", as
@@ -118,9 +109,6 @@ spec:
 
     - name: unknown-label
       description: Warns about a required key that no node has, unless it comes on demand.
-      evidence: seen
-      severity: warning
-      each: {selection: workload.nodeSelections}
       when: unknownKeys != [] && isUnexplained
       warn: >-
         no node has the label "${unknownKeys[0]}", so ${outcome} until one does. Label the nodes, or
@@ -130,10 +118,7 @@ spec:
     # A node pool for jobs may well be empty between them.
     - name: no-such-node
       description: In a cluster at rest, warns about any other required label that no node has.
-      evidence: seen
-      severity: warning
       match: {during: [audit]}
-      each: {selection: workload.nodeSelections}
       when: "!(workload.kind in ['Job', 'CronJob']) && unknownKeys == [] && isUnexplained"
       warn: >-
         no node has the label "${unmet[0].key}"${unmet[0].operator == 'In'

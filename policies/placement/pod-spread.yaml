@@ -2,15 +2,13 @@ apiVersion: trimtab.dev/v1alpha1
 kind: Policy
 metadata:
   name: pod-spread
-  annotations:
-    trimtab.dev/subject: placement
+  annotations: {trimtab.dev/subject: placement}
 spec:
   description: >-
     Warns about a spread constraint or a pod affinity term that counts no pods, or that leaves no
     room for a workload's replicas, its next rolling update or its HPA's maximum.
-  match:
-    kinds: [Workload, HorizontalPodAutoscaler]
-    skipGenerated: true
+  match: {kinds: [Workload, HorizontalPodAutoscaler], skipGenerated: true}
+  imports: [labels]
   params:
     passingTaints: [node.kubernetes.io/, node.cloudprovider.kubernetes.io/, node.cilium.io/,
                     karpenter.sh/, ToBeDeletedByClusterAutoscaler]
@@ -19,8 +17,7 @@ spec:
       type: list
       description: >-
         How the keys of taints start that a node has only while it starts, stops or is unwell.
-  lookups:
-    - kind: Node
+  lookups: [{kind: Node}]
   relations:
     - {from: workload.affinityTerms.selector, selects: workload.podLabels}
     - {from: hpa.targetName, kind: targetKind, names: workload}
@@ -57,14 +54,9 @@ spec:
   functions:
     isAddedByController(key): >-
       key.matches('(hash|job-name|controller-uid|pod-name|-index|^deployment(config)?)$')
-    namesAnApp(key): key in ['app', 'name', 'k8s-app', 'app.kubernetes.io/name']
-    # These are the pods' own labels that a requirement was probably meant for. Such a label has
-    # nearly the wanted value, or has that value under nearly the key or another name for it.
-    keysMeantBy(need): >-
-      need.operator != 'In' ? [] : ownLabels.filter(own, need.key in ownLabels
-        ? own == need.key && need.values.exists(value, isMisspelling(value, ownLabels[own]))
-        : ownLabels[own] in need.values
-          && (isMisspelling(own, need.key) || namesAnApp(own) && namesAnApp(need.key)))
+    meantBy(need): >-
+      need.operator != 'In' ? []
+      : need.values.map(wanted, keysMeantBy(need.key, wanted, ownLabels)).flatten()
     roomFor(count): known.room(workload.kind, workload.name, count, params.passingTaints)
 
   variables:
@@ -84,9 +76,9 @@ spec:
     # A term about other pods is usually meant, so it is reported only if it has a slip and matches
     # no workload.
     hasSlip: >-
-      !term.namesNamespaces && missesOwnPods && unmet.all(need, keysMeantBy(need) != [])
+      !term.namesNamespaces && missesOwnPods && unmet.all(need, meantBy(need) != [])
       && term.workloads() == []
-    meantKey: keysMeantBy(unmet[0])[0]
+    meantKey: meantBy(unmet[0])[0]
     outcome: "term in workload.requiredAffinityTerms ? 'new pods stay Pending' : 'it has no effect'"
 
     needsSparePlace: >-
@@ -99,11 +91,10 @@ spec:
       (room.cause == 'hostPort' ? 'host port %s' : room.cause == 'spread'
         ? 'the spread constraint on "%s"' : 'required anti-affinity on "%s"').format([room.key])
 
+  ruleDefaults: {evidence: seen}
   rules:
     - name: spread-without-selector
       description: Warns about a spread constraint whose labelSelector is missing or empty.
-      evidence: seen
-      severity: warning
       each: {term: workload.spreadConstraints}
       when: requirements == [] && term.matchLabelKeys == []
       warn: >-
@@ -115,8 +106,6 @@ spec:
     - name: spread-misses-own-pods
       description: >-
         Warns about a spread constraint whose labelSelector does not match the pods that it is on.
-      evidence: seen
-      severity: warning
       each: {term: workload.spreadConstraints}
       when: workload.kind != 'Pod' && missesOwnPods
       warn: >-
@@ -128,8 +117,6 @@ spec:
       description: >-
         Warns where a hard spread constraint counts a domain that has only tainted nodes, and so
         leaves no room for all replicas.
-      evidence: seen
-      severity: warning
       each: {term: workload.limitingTerms}
       when: leavesPodsOut && room.taintedDomain != ''
       warn: >-
@@ -140,8 +127,6 @@ spec:
     # A Job's pods end, and so take turns.
     - name: too-few-domains
       description: Warns about more replicas than anti-affinity or a spread constraint lets run.
-      evidence: seen
-      severity: warning
       each: {term: workload.limitingTerms}
       when: leavesPodsOut && room.taintedDomain == '' && workload.restartPolicy == 'Always'
       warn: >-
@@ -151,8 +136,6 @@ spec:
 
     - name: no-room-to-roll
       description: Warns where the replicas fit, but not the extra pod of a rolling update.
-      evidence: seen
-      severity: warning
       each: {term: workload.limitingTerms}
       when: room.term == item && room.pods == workload.replicas && room.countsOldPods
       warn: >-
@@ -161,8 +144,6 @@ spec:
 
     - name: hpa-maximum-out-of-reach
       description: Warns where those terms, or a host port, let fewer pods run than an HPA may want.
-      evidence: seen
-      severity: warning
       any: {workload: hpa.workloads()}
       when: room.cause != ''
       warn: >-
@@ -172,8 +153,6 @@ spec:
 
     - name: term-without-selector
       description: Warns about an affinity or anti-affinity term that has no labelSelector.
-      evidence: seen
-      severity: warning
       each: {term: workload.affinityTerms}
       when: term.writtenSelector == null
       warn: >-
@@ -182,8 +161,6 @@ spec:
 
     - name: term-misses-own-pods
       description: Warns about a term that matches no workload, and misses its own pods by a slip.
-      evidence: seen
-      severity: warning
       each: {term: workload.affinityTerms}
       when: hasSlip
       warn: >-
@@ -193,8 +170,6 @@ spec:
     # The scheduler lets through the first pod of a group that has affinity to itself.
     - name: affinity-to-nothing
       description: In a cluster at rest, warns about required affinity to pods that are not there.
-      evidence: seen
-      severity: warning
       match: {during: [audit]}
       each: {term: workload.requiredAffinityTerms}
       when: >-

@@ -2,14 +2,12 @@ apiVersion: trimtab.dev/v1alpha1
 kind: Policy
 metadata:
   name: binding-subjects
-  annotations:
-    trimtab.dev/subject: references
+  annotations: {trimtab.dev/subject: references}
 spec:
   description: >-
     Warns about a RoleBinding or ClusterRoleBinding whose ServiceAccount or role is not there, or
     is in another namespace. The account that was meant gets no rights.
-  match:
-    kinds: [ClusterRoleBinding, RoleBinding]
+  match: {kinds: [ClusterRoleBinding, RoleBinding]}
 
   views:
     binding:
@@ -64,13 +62,12 @@ spec:
       foundIn.filter(other, !(request.during == 'check' && other == 'default') && !isBoundIn(other))
     meantNamespace: candidates[0]
 
+  ruleDefaults: {evidence: seen}
   rules:
     - name: wrong-namespace
       description: >-
         Warns where the account is in one other namespace. At apply, that must be the binding's own
         or its Helm release's.
-      evidence: seen
-      severity: warning
       each: {subject: binding.subjects}
       when: >-
         namesAccount && subject.accounts() == [] && size(candidates) == 1
@@ -83,8 +80,6 @@ spec:
 
     - name: misspelt-name
       description: Warns about an account that is not there, while one with nearly that name is.
-      evidence: seen
-      severity: warning
       each: {subject: binding.subjects}
       when: namesAccount
       reference:
@@ -97,7 +92,6 @@ spec:
     - name: misspelt-role
       description: Warns about a role that is not there, while one with nearly that name is.
       evidence: docs
-      severity: warning
       match: {during: [check, audit]}
       each: {roleRef: binding.role}
       # Kubernetes or OpenShift brings these roles.

@@ -2,14 +2,12 @@ apiVersion: trimtab.dev/v1alpha1
 kind: Policy
 metadata:
   name: claim-binding
-  annotations:
-    trimtab.dev/subject: references
+  annotations: {trimtab.dev/subject: references}
 spec:
   description: >-
     Warns about a PersistentVolumeClaim that can never be bound, because the volume that it names
     disagrees with it, or that volume or its class is not there. Its pods stay Pending.
-  match:
-    kinds: [PersistentVolumeClaim, PersistentVolume]
+  match: {kinds: [PersistentVolumeClaim, PersistentVolume]}
 
   views:
     claim:
@@ -69,11 +67,10 @@ spec:
       isPending && claim.volumeName == ''
       && size(known.where('PersistentVolume', '', 'spec.storageClassName', claim.class)) == 0
 
+  ruleDefaults: {evidence: seen}
   rules:
     - name: volume-disagrees
       description: Warns about a named volume of another class, size, access mode or volume mode.
-      evidence: seen
-      severity: warning
       any: {persistentVolume: claim.persistentVolumes()}
       when: isPending && conflict != ''
       warn: &disagreement >-
@@ -82,8 +79,6 @@ spec:
 
     - name: volume-released
       description: Warns about a named volume that is still reserved for a deleted claim.
-      evidence: seen
-      severity: warning
       any: {persistentVolume: claim.persistentVolumes()}
       when: isPending && persistentVolume.phase == 'Released' && persistentVolume.wasBound
       warn: >-
@@ -92,8 +87,6 @@ spec:
 
     - name: misspelt-class
       description: Warns about a StorageClass that is not there, while one with nearly that name is.
-      evidence: seen
-      severity: warning
       each: {written: claim.class}
       when: needsStorageClass
       reference:
@@ -103,8 +96,6 @@ spec:
 
     - name: misspelt-volume
       description: Warns about a named volume that is not there, while one with nearly that name is.
-      evidence: seen
-      severity: warning
       each: {written: claim.volumeName}
       when: isPending
       reference:
@@ -114,8 +105,6 @@ spec:
 
     - name: claim-disagrees
       description: Warns about a volume that disagrees with a claim that is waiting for it by name.
-      evidence: seen
-      severity: warning
       match: {during: [apply]}
       any: {claim: persistentVolume.claims()}
       when: isPending && conflict != '' && cluster.mayRead('PersistentVolumeClaim', claim.namespace)

@@ -2,16 +2,13 @@ apiVersion: trimtab.dev/v1alpha1
 kind: Policy
 metadata:
   name: config-references
-  annotations:
-    trimtab.dev/subject: references
+  annotations: {trimtab.dev/subject: references}
 spec:
   description: >-
     Warns where a pod asks a ConfigMap for a key or a file that it lacks, or gets its name or
     namespace wrong. The pod then never starts, or runs with an empty folder in place of its
     settings. Only the names of keys are read, and those of Secrets only among files.
-  match:
-    kinds: [Workload]
-    skipGenerated: true
+  match: {kinds: [Workload], skipGenerated: true}
   params:
     revealNamespace: true
   paramInfo:
@@ -143,11 +140,10 @@ spec:
     meantFiles: nearMisses(subPath, files)
     origins: sources.map(source, isObject(source), '%s "%s"'.format([kindOf(source), source.name]))
 
+  ruleDefaults: {evidence: seen}
   rules:
     - name: missing-key
       description: Warns about a key, in `env` or a volume's `items`, that the ConfigMap lacks.
-      evidence: seen
-      severity: warning
       each: {reference: workload.configMapReferences}
       when: lackingKeys != []
       warn: &noKey >-
@@ -157,8 +153,6 @@ spec:
 
     - name: misspelt-name
       description: Warns about a ConfigMap that is not there, while one with nearly that name is.
-      evidence: seen
-      severity: warning
       each: {reference: workload.configMapReferences}
       # Kubernetes, OpenShift and Istio put these into every namespace.
       when: >-
@@ -172,8 +166,6 @@ spec:
     - name: other-namespace
       description: >-
         Warns about a ConfigMap that is only in one other namespace, where no workload runs.
-      evidence: seen
-      severity: warning
       match: {during: [apply, audit]}
       each: {reference: workload.configMapReferences}
       when: isInOtherNamespace
@@ -187,8 +179,6 @@ spec:
       description: >-
         Warns about a `subPath` that is no file or folder of its ConfigMap, Secret or projected
         volume.
-      evidence: seen
-      severity: warning
       each: {mount: workload.containers.subPathMounts}
       when: >-
         !isPlaceholder(mount.subPath) && areFilesKnown && !hasSubPath
@@ -203,8 +193,6 @@ spec:
 
     - name: missing-secret-key
       description: Warns about a key that a Secret among the files lacks.
-      evidence: seen
-      severity: warning
       match: {during: [check]}
       each: {reference: workload.secretReferences}
       when: lackingKeys != [] && !isManaged(reference)
@@ -213,8 +201,6 @@ spec:
     - name: misspelt-secret-name
       description: >-
         Warns about a Secret that is not among the files, while one with nearly that name is.
-      evidence: seen
-      severity: warning
       match: {during: [check]}
       each: {reference: workload.secretReferences}
       when: "!isManaged(reference)"
@@ -230,8 +216,6 @@ spec:
 
     - name: not-found
       description: In a cluster at rest, warns about a ConfigMap that still has no keys.
-      evidence: seen
-      severity: warning
       match: {during: [audit]}
       each: {reference: workload.configMapReferences}
       when: reference.isRequired && !workload.isIdle && keys == [] && reference.keys != []

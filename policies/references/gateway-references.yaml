@@ -2,8 +2,7 @@ apiVersion: trimtab.dev/v1alpha1
 kind: Policy
 metadata:
   name: gateway-references
-  annotations:
-    trimtab.dev/subject: references
+  annotations: {trimtab.dev/subject: references}
 spec:
   description: >-
     Warns about a route whose Gateway, listener, filter or ReferenceGrant is not there, and about a
@@ -52,11 +51,10 @@ spec:
     - {from: gateway.className, names: gatewayClass}
     - {from: gateway.certificates.name, names: secret, namespace: namespace}
 
+  ruleDefaults: {evidence: docs}
   rules:
     - name: misspelt-gateway
       description: Warns about a Gateway that is not there, while one with nearly that name is.
-      evidence: docs
-      severity: warning
       each: {parent: route.parents}
       reference:
         to: {similar: parent.gateways()}
@@ -64,8 +62,6 @@ spec:
 
     - name: unknown-listener
       description: Warns about a `sectionName` that is no listener of the Gateway.
-      evidence: docs
-      severity: warning
       each: {parent: route.parents}
       any: {found: parent.gateways()}
       when: >-
@@ -77,8 +73,6 @@ spec:
 
     - name: misspelt-filter
       description: Warns about a filter that is not among the files, while a similar name is.
-      evidence: docs
-      severity: warning
       match: {during: [check]}
       each: {extension: route.filters}
       reference:
@@ -90,8 +84,6 @@ spec:
       description: >-
         In a cluster at rest, or with `--complete`, warns about a backend in another namespace that
         no ReferenceGrant there allows.
-      evidence: docs
-      severity: warning
       each: {backend: route.foreignBackends}
       when: >-
         known.isComplete('ReferenceGrant.gateway.networking.k8s.io') && route.parents != []
@@ -107,8 +99,6 @@ spec:
 
     - name: misspelt-class
       description: Warns about a GatewayClass that is not there, while one with nearly that name is.
-      evidence: docs
-      severity: warning
       each: {written: gateway.className}
       # GKE and Istio make their classes themselves.
       when: "!gateway.isAccepted && !missing.name.matches('^(gke-.*|istio(-waypoint)?)$')"
@@ -118,8 +108,6 @@ spec:
 
     - name: misspelt-certificate
       description: Warns about a Secret that is not among the files, while a similar name is.
-      evidence: docs
-      severity: warning
       match: {during: [check]}
       each: {certificate: gateway.certificates}
       when: "!known.mayBeMade('Secret', missing.name)"

@@ -2,15 +2,12 @@ apiVersion: trimtab.dev/v1alpha1
 kind: Policy
 metadata:
   name: pod-references
-  annotations:
-    trimtab.dev/subject: references
+  annotations: {trimtab.dev/subject: references}
 spec:
   description: >-
     Warns about a ServiceAccount, claim, PriorityClass or RuntimeClass that pods name and that is
     not there. The workload is accepted, and gets no running pod.
-  match:
-    kinds: [Workload]
-    skipGenerated: true
+  match: {kinds: [Workload], skipGenerated: true}
 
   views:
     workload:
@@ -37,13 +34,12 @@ spec:
     # A Pod that has a node was admitted and scheduled, so it had all that it names.
     needsNewPods: "!workload.isIdle && !(workload.kind == 'Pod' && workload.nodeName != '')"
 
+  ruleDefaults: {evidence: seen}
   rules:
     - &misspelt
       name: misspelt-name
       description: >-
         Warns about an account or class that is not there, while one with nearly that name is.
-      evidence: seen
-      severity: warning
       each: {written: workload.accountName}
       when: written != 'default'
       reference:
@@ -74,8 +70,6 @@ spec:
 
     - name: misspelt-claim
       description: Warns about a claim that is not there, while one with nearly that name is.
-      evidence: seen
-      severity: warning
       each: {volume: workload.volumes}
       # A StatefulSet's claim template replaces the volume of its name.
       when: "!(volume.name in workload.claimTemplates)"

@@ -2,14 +2,12 @@ apiVersion: trimtab.dev/v1alpha1
 kind: Policy
 metadata:
   name: role-rules
-  annotations:
-    trimtab.dev/subject: references
+  annotations: {trimtab.dev/subject: references}
 spec:
   description: >-
     Warns about a rule of a Role or ClusterRole that grants nothing, as it names a built-in resource
     in the wrong API group or spelling. RBAC takes any text, and the program is refused later.
-  match:
-    kinds: [ClusterRole, Role]
+  match: {kinds: [ClusterRole, Role]}
 
   views:
     role:
@@ -70,7 +68,6 @@ spec:
     - name: grants-nothing
       description: Warns about such a resource, unless another rule of the role has it right.
       evidence: seen
-      severity: warning
       each: {rule: role.rules}
       when: isForBuiltInGroups && corrections != []
       warn: >-

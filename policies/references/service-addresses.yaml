@@ -102,11 +102,10 @@ spec:
             || known.names('Service', address.namespace) != [])))
     ports: service.ports.map(own, own.number)
 
+  ruleDefaults: {evidence: docs}
   rules:
     - name: misspelt-backend
       description: Warns about a webhook's or API's Service whose name is nearly that of one.
-      evidence: docs
-      severity: warning
       each: {backend: caller.backends}
       when: "!(backend.namespace in ['', null])"
       reference:
@@ -116,8 +115,6 @@ spec:
 
     - name: unknown-backend-port
       description: Warns about a webhook's or API's port that its Service lacks.
-      evidence: docs
-      severity: warning
       each: {backend: caller.backends}
       any: {service: backend.services()}
       when: lacks(backend.port)
@@ -128,8 +125,6 @@ spec:
     - &address
       name: misspelt-address
       description: Warns about an address of no Service, while one has nearly that name.
-      evidence: docs
-      severity: warning
       match: {kinds: [Workload]}
       each: {address: caller.addresses}
       when: namesService
@@ -156,8 +151,6 @@ spec:
 
     - name: unknown-address-port
       description: Warns about an address with a port that its Service lacks.
-      evidence: docs
-      severity: warning
       match: {kinds: [Workload]}
       each: {address: caller.addresses}
       any: {service: address.services()}

@@ -2,15 +2,12 @@ apiVersion: trimtab.dev/v1alpha1
 kind: Policy
 metadata:
   name: host-network-dns
-  annotations:
-    trimtab.dev/subject: traffic
+  annotations: {trimtab.dev/subject: traffic}
 spec:
   description: >-
     Warns about a pod on the host's network that is given a Service's name. Such a pod asks the
     node's resolver, which does not know the cluster's names.
-  match:
-    kinds: [Workload]
-    skipGenerated: true
+  match: {kinds: [Workload], skipGenerated: true}
   views:
     workload:
       fields:
@@ -39,7 +36,6 @@ spec:
         Warns about an address in `.svc` in the command or variables, unless the pod uses the
         cluster's DNS.
       evidence: docs
-      severity: warning
       each: {container: workload.hostNetworkContainers}
       when: workload.dnsPolicy == 'ClusterFirst' && !workload.hasNameServers && hosts != []
       warn: >-

@@ -2,14 +2,12 @@ apiVersion: trimtab.dev/v1alpha1
 kind: Policy
 metadata:
   name: ingress-rules
-  annotations:
-    trimtab.dev/subject: traffic
+  annotations: {trimtab.dev/subject: traffic}
 spec:
   description: >-
     Warns about a part of an Ingress or an HTTPRoute that never takes effect, so that visitors get
     an error, the wrong backend or the controller's own certificate.
-  match:
-    kinds: [Ingress]
+  match: {kinds: [Ingress]}
   views:
     ingress:
       kinds: [Ingress]
@@ -82,11 +80,10 @@ spec:
     earlierRules: httpRoute.rules.slice(0, httpRoute.rules.indexOf(rule))
     winners: earlierRules.filter(other, sets.intersects(matchesOf(other), matchesOf(rule)))
 
+  ruleDefaults: {evidence: docs}
   rules:
     - name: pattern-in-plain-path
       description: Warns about a wildcard or regular expression in a path of type Prefix or Exact.
-      evidence: docs
-      severity: warning
       each: {path: ingress.plainPaths}
       when: path.text != null && path.text.contains('*') && !takesPatterns
       warn: >-
@@ -98,8 +95,6 @@ spec:
       description: >-
         Warns about a TLS host that is in no rule, while a rule's host nearly is that and has no
         TLS.
-      evidence: docs
-      severity: warning
       each: {tlsHost: ingress.tlsHosts}
       when: "!(tlsHost in ingress.hosts) && meantHosts != [] && !tlsHost.contains('*')"
       warn: >-
@@ -109,7 +104,6 @@ spec:
     - name: tls-without-host
       description: Warns about an Ingress for ingress-nginx that has TLS hosts, but none in a rule.
       evidence: source
-      severity: warning
       each: {rule: ingress.hostlessRules}
       when: ingress.hasCertificate && ingress.hosts == [] && isForIngressNginx
       warn: >-
@@ -120,7 +114,6 @@ spec:
     - name: auth-without-secret
       description: Warns about ingress-nginx's `auth-type` annotation without `auth-secret`.
       evidence: source
-      severity: warning
       each: {authType: ingress.authType}
       when: >-
         authType in ['basic', 'digest'] && nginxAnnotation('auth-secret') == ''
@@ -132,8 +125,6 @@ spec:
 
     - name: shadowed-rule
       description: Warns about an HTTPRoute's rule whose matches are all those of earlier rules.
-      evidence: docs
-      severity: warning
       match: {kinds: [HTTPRoute]}
       each: {rule: httpRoute.rules}
       when: >-
@@ -147,8 +138,6 @@ spec:
     - name: misspelt-class
       description: >-
         Warns about an IngressClass that is not there, while one with nearly that name is.
-      evidence: docs
-      severity: warning
       each: {written: ingress.className}
       when: "!ingress.hasAddress"
       reference:
@@ -161,8 +150,6 @@ spec:
     - name: misspelt-tls-secret
       description: >-
         Warns about a TLS Secret that is not among the files, while one with nearly that name is.
-      evidence: docs
-      severity: warning
       match: {during: [check]}
       each: {tls: ingress.certificates}
       when: "!known.mayBeMade('Secret', missing.name)"

@@ -2,23 +2,19 @@ apiVersion: trimtab.dev/v1alpha1
 kind: Policy
 metadata:
   name: load-balancer-ports
-  annotations:
-    trimtab.dev/subject: traffic
+  annotations: {trimtab.dev/subject: traffic}
 spec:
   description: >-
     Warns about a LoadBalancer Service whose port another one holds, where ServiceLB serves them, as
     on k3s. It binds each port on the nodes themselves, so the second Service stays Pending.
-  match:
-    kinds: [Service]
+  match: {kinds: [Service]}
   params:
     revealNamespace: true
   paramInfo:
     revealNamespace:
       type: boolean
       description: Name the Service that holds the port, to a requester who may read it.
-  lookups:
-    - kind: Node
-    - kind: Service
+  lookups: [{kind: Node}, {kind: Service}]
   views:
     service:
       fields:
@@ -63,7 +59,6 @@ spec:
     - name: port-taken
       description: Warns about a port that another LoadBalancer Service already binds on the nodes.
       evidence: source
-      severity: warning
       each: {port: service.boundPorts}
       when: hasServiceLB && (!service.hasAddress || isAddedPort) && holders != []
       warn: >-

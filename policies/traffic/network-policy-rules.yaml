@@ -2,14 +2,13 @@ apiVersion: trimtab.dev/v1alpha1
 kind: Policy
 metadata:
   name: network-policy-rules
-  annotations:
-    trimtab.dev/subject: traffic
+  annotations: {trimtab.dev/subject: traffic}
 spec:
   description: >-
     Warns about NetworkPolicy rules that are ignored or just miss their pods, and where a
     namespace's policies together cut pods off from DNS, or a Service off from all clients.
-  match:
-    kinds: [NetworkPolicy, Service, Workload]
+  match: {kinds: [NetworkPolicy, Service, Workload]}
+  imports: [labels]
   params:
     meshPorts: [4143, 15008, 20000]
     pluginKinds:
@@ -121,9 +120,6 @@ spec:
         number != null && !allowedPorts.exists(allowed, isFor(allowed, port.protocol)
           && (allowed.port in params.meshPorts || admits(allowed, number))))
 
-    isAppKey(key): key in ['app', 'app.kubernetes.io/name', 'k8s-app', 'name']
-    show(labels): labels.map(key, labels[key] != null, key + '=' + labels[key]).join(',')
-
   variables:
     ignoredType: >-
       !lists(networkPolicy, 'Egress') && restricts(networkPolicy.writtenEgress) ? 'Egress'
@@ -166,11 +162,10 @@ spec:
         && !workload.ports.exists(own, own.number == port.number)
         && !service.ports.exists(other, other.target == port.number))
 
+  ruleDefaults: {evidence: docs}
   rules:
     - name: type-not-listed
       description: Warns about `egress` or `ingress` rules whose type is left out of `policyTypes`.
-      evidence: docs
-      severity: warning
       match: {kinds: [NetworkPolicy]}
       when: ignoredType != ''
       warn: >-
@@ -180,8 +175,6 @@ spec:
     - name: dns-over-tcp-only
       description: >-
         Warns about port 53 allowed for TCP alone, where no policy in the namespace allows UDP.
-      evidence: docs
-      severity: warning
       match: {kinds: [NetworkPolicy]}
       when: hasOnlyTcp53 && !namespaceAllowsDns && !hasPluginPolicies
       warn: >-
@@ -193,8 +186,6 @@ spec:
       description: >-
         In a cluster at rest or with `--complete`, warns about egress rules where no policy in the
         namespace allows DNS.
-      evidence: docs
-      severity: warning
       match: {kinds: [NetworkPolicy], during: [check, audit]}
       when: >-
         needsDnsRule && !hasOnlyTcp53
@@ -209,8 +200,6 @@ spec:
       description: >-
         In a cluster at rest or with `--complete`, warns about a workload whose egress is limited,
         and that the policies for DNS leave out.
-      evidence: docs
-      severity: warning
       match: &atRest {during: [check, audit]}
       any: {networkPolicy: workload.networkPolicies()}
       when: >-
@@ -226,31 +215,23 @@ spec:
       description: >-
         Warns about a `podSelector`, the policy's own or a peer's, that matches no pods, and nearly
         those of one workload.
-      evidence: docs
-      severity: warning
       match: *atRest
       each: {peer: networkPolicy.peers, selector: peer.podSelector}
       any: {workload: peer.nearWorkloads()}
       when: >-
-        (peer.isLocal || peer.namespace != '')
-        && !matchesSelector(peer.podLabels, workload.podLabels)
-        && peer.podLabels.all(key, wanted, key in workload.podLabels
-          ? wanted == workload.podLabels[key] || isMisspelling(wanted, workload.podLabels[key])
-          : workload.podLabels.exists(other, value,
-            value == wanted && (isMisspelling(key, other) || isAppKey(key) && isAppKey(other))))
+        (peer.isLocal || peer.namespace != '') && missesBySlip(peer.podLabels, workload.podLabels)
         && !networkPolicy.peers.exists(other,
           other.field == peer.field && matchesSelector(other.podSelector, workload.podLabels))
         && cluster.mayRead('Pod', workload.namespace) && (request.during != 'audit'
           || cluster.matching('Pod', workload.namespace, selector) == [])
       warn: >-
-        no pods have the labels ${show(peer.podLabels)}, so this
+        no pods have the labels ${showLabels(peer.podLabels, peer.podLabels)}, so this
         ${peer.field == 'spec' ? 'policy does not apply to' : 'rule does not allow'} those of
-        ${workload.title}, which have ${show(workload.podLabels)}. Correct the selector.
+        ${workload.title}, which have ${showLabels(workload.podLabels, workload.podLabels)}. Correct
+        the selector.
 
     - name: service-port-for-pod-port
       description: Warns where policies allow a Service's `port`, and not its `targetPort`.
-      evidence: docs
-      severity: warning
       match: *atRest
       any: {workload: service.workloads()}
       when: isRestricted && confusedPorts != [] && !hasPluginPolicies && !mayBeOpened
@@ -265,8 +246,6 @@ spec:
       description: >-
         In a cluster at rest or with `--complete`, warns where policies allow none of a Service's
         ports.
-      evidence: docs
-      severity: warning
       match: *atRest
       any: {workload: service.workloads()}
       when: >-

@@ -2,15 +2,14 @@ apiVersion: trimtab.dev/v1alpha1
 kind: Policy
 metadata:
   name: pod-monitors
-  annotations:
-    trimtab.dev/subject: traffic
+  annotations: {trimtab.dev/subject: traffic}
 spec:
   description: >-
     Warns when a Prometheus Operator PodMonitor and its pods disagree on a port, labels or the
     namespace, whichever of the two is applied. Prometheus then has no target, so none is reported
     as down.
-  match:
-    kinds: [PodMonitor, Workload]
+  match: {kinds: [PodMonitor, Workload]}
+  imports: [labels, monitors]
   params:
     injectedPorts: [http-envoy-prom, linkerd-admin, dapr-metrics, 15020, 15090, 4191]
     revealNamespace: true
@@ -28,15 +27,6 @@ spec:
       kinds: [PodMonitor.monitoring.coreos.com]
       optional: [PodMonitor.monitoring.coreos.com]
       fields:
-        selector: {at: spec.selector, type: selector}
-        selectorLabels: {at: spec.selector.matchLabels, type: labels}
-        hasExpressions: {at: "spec.selector.matchExpressions[*]", type: exists}
-        namespaces: {at: "spec.namespaceSelector.matchNames[*]", listOf: name}
-        anyNamespace: {at: spec.namespaceSelector.any, type: bool}
-        always:
-          description: This is true, so that a relation can look in every namespace.
-          at: spec
-          type: exists
         endpoints: {at: "spec.podMetricsEndpoints[*]", listOf: endpoint}
         scrapedPorts:
           description: The name or number of each endpoint's port.
@@ -64,35 +54,15 @@ spec:
             - podSpec.initContainers[*].ports[*].containerPort
           listOf: port
   relations:
-    - from: monitor.selector
-      selects: workload.podLabels
-      namespace: namespaces
-      anyNamespace: anyNamespace
+    - {from: monitor.selector, selects: workload.podLabels,
+       namespace: namespaces, anyNamespace: anyNamespace}
     # This relation finds the pods that a monitor would select if it looked in their namespace.
-    - from: monitor.selector
-      selects: workload.podLabels
-      anyNamespace: always
-      forward: workloadsAnywhere
-      reverse: monitorsAnywhere
-
-  functions:
-    hasTypo(labels): >-
-      wanted.all(key, value,
-        key in labels && (labels[key] == value || isMisspelling(value, labels[key])))
-    mayReadMonitor(other): cluster.mayRead('PodMonitor.monitoring.coreos.com', other.namespace)
-    # A workload that another namespace's monitor selects belongs to another installation.
-    hasOtherMonitor(candidate): >-
-      candidate.monitorsAnywhere().exists(other,
-        other.namespace != monitor.namespace && mayReadMonitor(other))
+    - {from: monitor.selector, selects: workload.podLabels, anyNamespace: always,
+       forward: workloadsAnywhere, reverse: monitorsAnywhere}
 
   variables:
-    wanted: monitor.selectorLabels
-    # To a lookup, '' is every namespace.
-    namespaces: >-
-      monitor.anyNamespace ? ['']
-      : monitor.namespaces == [] ? [monitor.namespace] : monitor.namespaces
-    # A monitor without labels is for whatever pods may come. A null is a placeholder.
-    isSpecific: monitor.selector != null && wanted != {} && !(null in namespaces)
+    # A monitor without labels is for whatever pods may come.
+    isSpecific: isFilledIn && wanted != {}
     # A monitor is checked only for someone who may read all the namespaces that it selects.
     mayReadPods: >-
       ['Pod', 'Deployment', 'StatefulSet', 'DaemonSet', 'CronJob', 'ReplicationController']
@@ -124,23 +94,22 @@ spec:
     # shares the monitor's name.
     meant: >-
       monitor.anyNamespace || monitor.hasExpressions ? [] : monitor.nearWorkloads().filter(near,
-        hasTypo(near.podLabels)
+        missesBySlip(wanted, near.podLabels)
         || near.name == monitor.name && matchesSelector(monitor.selector, near.labels))
     elsewhere: >-
       monitor.namespaces != [] ? [] : monitor.workloadsAnywhere().filter(each,
         cluster.mayRead(groupKind(each.apiVersion, each.kind), each.namespace)
-        && !hasOtherMonitor(each))
+        && !hasForeignMonitor(each.monitorsAnywhere()))
 
     isStillSelected: matchesSelector(monitor.selector, workload.podLabels)
     losesScrapedPort: >-
       oldWorkload.declaredPorts.exists(old,
         old in monitor.scrapedPorts && !(isStillSelected && old in workload.declaredPorts))
 
+  ruleDefaults: {evidence: source}
   rules:
     - name: unknown-port
       description: Warns about an endpoint's port, by name or number, that no selected pod declares.
-      evidence: source
-      severity: warning
       each: {endpoint: monitor.endpoints}
       when: >-
         lacksPort && (request.during != 'apply' || oldMonitor != null || hasItsWorkload)
@@ -155,12 +124,10 @@ spec:
       description: >-
         Warns about a selector that matches no pods, but a workload's own labels or nearly those of
         its pods.
-      evidence: source
-      severity: warning
       each: {selector: monitor.selector}
       when: selectsNothing && meant != [] && mayReadPods
       warn: >-
-        no pods have the labels ${wanted.map(key, key + '=' + wanted[key]).join(',')}, so Prometheus
+        no pods have the labels ${showLabels(wanted, wanted)}, so Prometheus
         scrapes nothing. Put these in the pod template of ${meant[0].title}, or select those that it
         has.
 
@@ -168,8 +135,6 @@ spec:
       description: >-
         Warns where the selected pods are only in another namespace, and there is no
         `namespaceSelector`.
-      evidence: source
-      severity: warning
       each: {selector: monitor.selector}
       when: selectsNothing && meant == [] && elsewhere != []
       warn: >-
@@ -184,8 +149,6 @@ spec:
       description: >-
         In a cluster at rest, reports a monitor that selects no pod or template in the namespaces
         that it names.
-      evidence: source
-      severity: warning
       match: {during: [audit]}
       each: {selector: monitor.selector}
       when: >-
@@ -198,8 +161,6 @@ spec:
     # A Rollout that takes its template from another workload has no containers of its own.
     - name: pods-leave-monitor
       description: Warns when an update of a workload's pod labels or ports ends their scraping.
-      evidence: source
-      severity: warning
       match: {during: [apply], operations: [UPDATE], skipGenerated: true}
       any: {monitor: oldWorkload.monitors()}
       when: >-

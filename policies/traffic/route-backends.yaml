@@ -2,15 +2,13 @@ apiVersion: trimtab.dev/v1alpha1
 kind: Policy
 metadata:
   name: route-backends
-  annotations:
-    trimtab.dev/subject: traffic
+  annotations: {trimtab.dev/subject: traffic}
 spec:
   description: >-
     Warns when an Ingress, HTTPRoute or GRPCRoute names a Service or a port that is not there,
     whichever of the two is applied. The route is accepted, and its requests get an error from the
     proxy.
-  match:
-    kinds: [GRPCRoute, HTTPRoute, Ingress, Service]
+  match: {kinds: [GRPCRoute, HTTPRoute, Ingress, Service]}
   views:
     route:
       kinds: [Ingress, HTTPRoute.gateway.networking.k8s.io, GRPCRoute.gateway.networking.k8s.io]
@@ -44,14 +42,9 @@ spec:
           at: ["spec.ports[*].port", "spec.ports[*].name"]
           listOf: port
   relations:
-    - from: route.backends.name
-      names: service
-      namespace: namespace
+    - {from: route.backends.name, names: service, namespace: namespace}
     # A Service is compared only with the routes in its own namespace.
-    - from: route.backends.name
-      names: service
-      forward: localServices
-      reverse: localBackends
+    - {from: route.backends.name, names: service, forward: localServices, reverse: localBackends}
 
   functions:
     hasPort(candidate): backend.port in candidate.listedPorts
@@ -73,11 +66,10 @@ spec:
     # Nothing is said of a backend in another namespace to someone who may not read it.
     mayReadBackend: cluster.mayRead('Service', backendNamespace)
 
+  ruleDefaults: {evidence: source}
   rules:
     - name: unknown-port
       description: Warns about a backend's port, by number or name, that its Service lacks.
-      evidence: source
-      severity: warning
       each: {backend: route.backends}
       any: {service: backend.services()}
       when: >-
@@ -95,7 +87,6 @@ spec:
       description: >-
         Warns about a Service that is not there, while one with nearly that name has the port.
       evidence: docs
-      severity: warning
       each: {backend: route.backends}
       when: namesServicePort
       reference:
@@ -114,8 +105,6 @@ spec:
       description: >-
         Warns when a new Service lacks, or an update removes, a port that a route in its namespace
         uses.
-      evidence: source
-      severity: warning
       match: {during: [apply]}
       each: spec.ports
       any: {backend: service.localBackends()}

@@ -2,14 +2,15 @@ apiVersion: trimtab.dev/v1alpha1
 kind: Policy
 metadata:
   name: service-endpoints
-  annotations:
-    trimtab.dev/subject: traffic
+  annotations: {trimtab.dev/subject: traffic}
 spec:
   description: >-
     Warns when a Service's selector and the labels of its pods disagree, whichever of the two is
     applied. Such a Service has an address and no endpoints, so every connection to it fails.
-  match:
-    kinds: [Service, Workload]
+  match: {kinds: [Service, Workload]}
+  # This library has missesBySlip(), unmetKeys() and showLabels(). `trimtab policies --library
+  # labels` prints it.
+  imports: [labels]
   params:
     controllerLabels:
       - statefulset.kubernetes.io/pod-name
@@ -30,9 +31,7 @@ spec:
   # matches nothing, nearWorkloads() and nearServices() give what it misses by a typo or by a wrong
   # key, and whatever has the same name. `service.selector` is a plain map of labels.
   relations:
-    - from: service.selector
-      selects: workload.podLabels
-      ignoring: controllerLabels
+    - {from: service.selector, selects: workload.podLabels, ignoring: controllerLabels}
 
   # `service` and `workload` are views of the two objects, with their defaults filled in. This adds
   # one field to the view `workload`. `trimtab policies --views` lists the others.
@@ -50,31 +49,24 @@ spec:
             - spec.strategy.canary.steps[*].experiment
 
   functions:
-    show(labels, keys): keys.map(key, key + '=' + labels[key]).join(',')
-    # These are the keys of the selector that a workload's pods do not satisfy.
-    unmetBy(pods): >-
-      wanted.filter(key, !(key in pods.podLabels) || pods.podLabels[key] != wanted[key])
-    hasTypo(pods): >-
-      unmetBy(pods).all(key, key in pods.podLabels
-        ? isMisspelling(wanted[key], pods.podLabels[key])
-        : pods.podLabels.exists(other, value, value == wanted[key] && isMisspelling(key, other)))
     # A selector is compared with the labels of the pods, and not with those of their workload.
     selectsWrongLabels(pods): >-
-      unmetBy(pods).all(key, key in pods.labels && pods.labels[key] == wanted[key])
+      unmetKeys(wanted, pods.podLabels)
+      .all(key, key in pods.labels && pods.labels[key] == wanted[key])
     # A StatefulSet's pods often label themselves as leader or standby, but not with these keys.
     isFixed(key): key.matches('(^|/)(app|name|instance|part-of|release|tier|env|environment)$')
     hasItsPort(pods): >-
-      (pods.kind != 'StatefulSet' || size(unmetBy(pods)) == size(wanted)
-        || unmetBy(pods).exists(key, isFixed(key) && !(key in pods.podLabels)))
+      (pods.kind != 'StatefulSet' || size(unmetKeys(wanted, pods.podLabels)) == size(wanted)
+        || unmetKeys(wanted, pods.podLabels).exists(key, isFixed(key) && !(key in pods.podLabels)))
       && service.ports.exists(port, pods.ports.exists(own, port.target in [own.name, own.number]))
     # While a release is applied, pods that have a Service may belong to a sibling. The pods of
     # this Service may then come next.
     belongsToAnother(pods): >-
       request.during == 'apply' && pods.services() != []
-      && !(service.name.startsWith(pods.name + '-') && hasTypo(pods))
+      && !(service.name.startsWith(pods.name + '-') && missesBySlip(wanted, pods.podLabels))
     # This says whether the Service is meant for a workload that it nearly selects.
     isMeantFor(pods): >-
-      !pods.addsLabels && !belongsToAnother(pods) && (hasTypo(pods)
+      !pods.addsLabels && !belongsToAnother(pods) && (missesBySlip(wanted, pods.podLabels)
         || areNamesakes(service.name, pods.name) && (selectsWrongLabels(pods) || hasItsPort(pods)))
 
   variables:
@@ -82,30 +74,27 @@ spec:
     # In a cluster at rest, Pods that an operator made without a workload count too.
     hasLoosePods: >-
       request.during == 'audit' && cluster.matching('Pod', service.namespace, wanted) != []
-    unmet: unmetBy(workload)
+    unmet: unmetKeys(wanted, workload.podLabels)
     # A message shows the labels that differ, or all the pods' labels if they lack a wanted key.
     found: >-
-      show(workload.podLabels, unmet.all(key, key in workload.podLabels) ? unmet
-        : workload.podLabels.filter(key, workload.podLabels[key] != null))
+      showLabels(workload.podLabels,
+        unmet.all(key, key in workload.podLabels) ? unmet : workload.podLabels)
 
+  ruleDefaults: {evidence: seen}
   # A rule runs on the object that its `each` or `any` starts from. It fires if `when` holds for
   # any one of the related objects, which `any` gives a name.
   rules:
     - name: selector-misses
       description: Warns about a selector that matches no pods, and nearly those of one workload.
-      evidence: seen
-      severity: warning
       each: {selector: service.selector}
       any: {workload: service.nearWorkloads()}
       when: isMeantFor(workload) && service.lostWorkloads() == [] && !hasLoosePods
       warn: >-
-        this Service gets no endpoints: it selects ${show(wanted, unmet)}, but the pods of
+        this Service gets no endpoints: it selects ${showLabels(wanted, unmet)}, but the pods of
         ${workload.title} have ${found}. Correct the selector, or the labels of the pod template.
 
     - name: selector-leaves-pods
       description: Warns when an update changes a selector that matched pods to one that does not.
-      evidence: seen
-      severity: warning
       each: {selector: service.selector}
       any: {workload: service.lostWorkloads()}
       when: wanted != {} && wanted.all(key, wanted[key] != null) && service.workloads() == []
@@ -117,8 +106,6 @@ spec:
     # An operator's Service, such as one for a database's replicas, may be empty by design.
     - name: selects-nothing
       description: In a cluster at rest, reports a selector that matches no pod and no template.
-      evidence: seen
-      severity: warning
       match: {during: [audit]}
       each: {selector: service.selector}
       when: >-
@@ -127,28 +114,24 @@ spec:
         && !service.nearWorkloads().exists(near, isMeantFor(near))
       warn: >-
         this Service has no endpoints: no pod or pod template in this namespace has
-        ${show(wanted, wanted)}. Apply its workload here, correct the selector, or delete the
+        ${showLabels(wanted, wanted)}. Apply its workload here, correct the selector, or delete the
         Service if it is left over.
 
     # The last two rules run only in the webhook. `check` and `audit` see both objects at once, and
     # report on the Service.
     - name: labels-miss-service
       description: Warns about a new workload whose pods an empty Service nearly selects.
-      evidence: seen
-      severity: warning
       match: {during: [apply], operations: [CREATE]}
       any: {service: workload.nearServices()}
       when: >-
         !(workload.kind in ['Job', 'CronJob']) && workload.services() == [] && isMeantFor(workload)
       warn: >-
-        ${service.title} gets no endpoints: it selects ${show(wanted, unmet)}, but these pods have
-        ${found}. Correct the labels of the pod template, or the Service's selector.
+        ${service.title} gets no endpoints: it selects ${showLabels(wanted, unmet)}, but these pods
+        have ${found}. Correct the labels of the pod template, or the Service's selector.
 
     # People change the labels of a single Pod to take it out of service.
     - name: labels-leave-service
       description: Warns when an update changes pod labels so that a Service selects nothing.
-      evidence: seen
-      severity: warning
       match: {during: [apply], operations: [UPDATE]}
       any: {service: workload.lostServices()}
       when: >-
@@ -156,5 +139,5 @@ spec:
         && service.workloads() == []
       warn: >-
         ${service.title} loses its endpoints as the pods are replaced: it selects
-        ${show(wanted, wanted)}, which the new pod labels do not match. Keep those labels, unless
-        the Service is updated next.
+        ${showLabels(wanted, wanted)}, which the new pod labels do not match. Keep those labels,
+        unless the Service is updated next.

@@ -2,37 +2,26 @@ apiVersion: trimtab.dev/v1alpha1
 kind: Policy
 metadata:
   name: service-monitors
-  annotations:
-    trimtab.dev/subject: traffic
+  annotations: {trimtab.dev/subject: traffic}
 spec:
   description: >-
     Warns when a Prometheus Operator ServiceMonitor and its Service disagree on a port's name,
     labels or the namespace, whichever of the two is applied. Prometheus then has no target, so none
     is reported as down.
-  match:
-    kinds: [Service, ServiceMonitor]
+  match: {kinds: [Service, ServiceMonitor]}
+  imports: [labels, monitors]
   params:
     revealNamespace: true
   paramInfo:
     revealNamespace:
       type: boolean
       description: Name the namespace that has the Service, to a requester who may read there.
-  lookups:
-    - kind: Service
+  lookups: [{kind: Service}]
   views:
     monitor:
       kinds: [ServiceMonitor.monitoring.coreos.com]
       optional: [ServiceMonitor.monitoring.coreos.com]
       fields:
-        selector: {at: spec.selector, type: selector}
-        selectorLabels: {at: spec.selector.matchLabels, type: labels}
-        hasExpressions: {at: "spec.selector.matchExpressions[*]", type: exists}
-        namespaces: {at: "spec.namespaceSelector.matchNames[*]", listOf: name}
-        anyNamespace: {at: spec.namespaceSelector.any, type: bool}
-        always:
-          description: This is true, so that a relation can look in every namespace.
-          at: spec
-          type: exists
         endpoints: {at: "spec.endpoints[*][?port!=]", listOf: endpoint}
         portNames: {at: "spec.endpoints[*].port", listOf: text}
     endpoint:
@@ -45,47 +34,25 @@ spec:
         portNames: {at: "spec.ports[*][?name!=].name", listOf: name}
         numbersAndTargets: {at: ["spec.ports[*].port", "spec.ports[*].targetPort"], listOf: text}
   relations:
-    - from: monitor.selector
-      selects: service.labels
-      namespace: namespaces
-      anyNamespace: anyNamespace
+    - {from: monitor.selector, selects: service.labels,
+       namespace: namespaces, anyNamespace: anyNamespace}
     # The other two relations find what a mistaken monitor was meant for: Services whose pods have
     # its labels, and Services that have them in any namespace.
-    - from: monitor.selector
-      selects: service.selector
-      namespace: namespaces
-      forward: servicesByPodLabels
-      reverse: monitorsByPodLabels
-    - from: monitor.selector
-      selects: service.labels
-      anyNamespace: always
-      forward: servicesAnywhere
-      reverse: monitorsAnywhere
+    - {from: monitor.selector, selects: service.selector, namespace: namespaces,
+       forward: servicesByPodLabels, reverse: monitorsByPodLabels}
+    - {from: monitor.selector, selects: service.labels, anyNamespace: always,
+       forward: servicesAnywhere, reverse: monitorsAnywhere}
 
   functions:
     hasScrapedPort(candidate): sets.intersects(candidate.portNames, monitor.portNames)
-    hasTypo(labels): >-
-      !monitor.hasExpressions && wanted.all(key, value,
-        key in labels && (labels[key] == value || isMisspelling(value, labels[key])))
-    mayReadMonitor(other): cluster.mayRead('ServiceMonitor.monitoring.coreos.com', other.namespace)
-    # A Service that another namespace's monitor selects belongs to another installation.
-    hasOtherMonitor(candidate): >-
-      candidate.monitorsAnywhere().exists(other,
-        other.namespace != monitor.namespace && mayReadMonitor(other))
     siblingHasPort(name): >-
       known.matching('Service', service.namespace, monitor.selector).exists(sibling,
         sibling.metadata.name != service.name && sibling.?spec.?ports.hasValue()
         && sibling.spec.ports.exists(own, has(own.name) && own.name == name))
 
   variables:
-    wanted: monitor.selectorLabels
-    # To a lookup, '' is every namespace.
-    namespaces: >-
-      monitor.anyNamespace ? ['']
-      : monitor.namespaces == [] ? [monitor.namespace] : monitor.namespaces
-    # A monitor with an empty selector is for whatever Services may come. A null is a placeholder.
-    isSpecific: >-
-      monitor.selector != null && (wanted != {} || monitor.hasExpressions) && !(null in namespaces)
+    # A monitor with an empty selector is for whatever Services may come.
+    isSpecific: isFilledIn && (wanted != {} || monitor.hasExpressions)
     # A monitor is checked only for someone who may read all the namespaces that it selects.
     mayReadServices: namespaces.all(name, cluster.mayRead('Service', name))
     selected: monitor.services()
@@ -106,24 +73,24 @@ spec:
     # These Services have the port, and their pods have the labels or they nearly do themselves.
     meant: >-
       wanted == {} || monitor.anyNamespace ? []
-      : (monitor.servicesByPodLabels() + monitor.nearServices().filter(near, hasTypo(near.labels)))
+      : (monitor.servicesByPodLabels() + monitor.nearServices().filter(near,
+        !monitor.hasExpressions && missesBySlip(wanted, near.labels)))
         .filter(each, hasScrapedPort(each))
     elsewhere: >-
       wanted == {} || monitor.namespaces != [] ? [] : monitor.servicesAnywhere().filter(each,
         hasScrapedPort(each) && cluster.mayRead('Service', each.namespace)
-        && !hasOtherMonitor(each))
+        && !hasForeignMonitor(each.monitorsAnywhere()))
 
     isStillSelected: matchesSelector(monitor.selector, service.labels)
     losesScrapedPort: >-
       oldService.portNames.exists(name, name in monitor.portNames
         && !(isStillSelected && name in service.portNames) && !siblingHasPort(name))
 
+  ruleDefaults: {evidence: source}
   rules:
     - name: unknown-port
       description: >-
         Warns about an endpoint's `port` that is the name of no port of the selected Services.
-      evidence: source
-      severity: warning
       each: {endpoint: monitor.endpoints}
       when: >-
         lacksPort && (request.during != 'apply' || oldMonitor != null || pointsAtPort)
@@ -136,12 +103,10 @@ spec:
     - name: selector-misses
       description: >-
         Warns about a selector that matches no Service, but its pods' labels or nearly its own.
-      evidence: source
-      severity: warning
       each: {selector: monitor.selector}
       when: selectsNothing && meant != [] && mayReadServices
       warn: >-
-        no Service has the labels ${wanted.map(key, key + '=' + wanted[key]).join(',')}, so
+        no Service has the labels ${showLabels(wanted, wanted)}, so
         Prometheus scrapes nothing. The selector is compared with a Service's own labels, not its
         pods': put these in metadata.labels of ${meant[0].title}, or select those it has.
 
@@ -149,8 +114,6 @@ spec:
       description: >-
         Warns where the selected Service is only in another namespace, and there is no
         `namespaceSelector`.
-      evidence: source
-      severity: warning
       each: {selector: monitor.selector}
       when: selectsNothing && meant == [] && elsewhere != []
       warn: >-
@@ -166,8 +129,6 @@ spec:
       description: >-
         In a cluster at rest, reports a monitor that selects no Service in the namespaces that it
         names.
-      evidence: source
-      severity: warning
       match: {during: [audit]}
       each: {selector: monitor.selector}
       when: >-
@@ -180,8 +141,6 @@ spec:
 
     - name: service-leaves-monitor
       description: Warns when an update of a Service's labels or port names ends its scraping.
-      evidence: source
-      severity: warning
       match: {during: [apply], operations: [UPDATE]}
       any: {monitor: oldService.monitors()}
       when: losesScrapedPort && mayReadMonitor(monitor)

@@ -2,14 +2,12 @@ apiVersion: trimtab.dev/v1alpha1
 kind: Policy
 metadata:
   name: service-target-ports
-  annotations:
-    trimtab.dev/subject: traffic
+  annotations: {trimtab.dev/subject: traffic}
 spec:
   description: >-
     Warns when a Service sends traffic to a port that its pods do not offer, whichever of the two is
     applied. The pods look ready, and every connection to that port fails.
-  match:
-    kinds: [Service, Workload]
+  match: {kinds: [Service, Workload]}
   params:
     injectedPorts: [http-envoy-prom, linkerd-admin, linkerd-proxy, dapr-http, dapr-grpc,
                     dapr-internal, dapr-metrics, 15020, 15021, 15090, 4143, 4191, 3500, 50001,
@@ -24,8 +22,7 @@ spec:
       type: list
       description: Names and numbers of the ports of sidecars that are in no pod template.
   relations:
-    - from: service.selector
-      selects: workload.podLabels
+    - {from: service.selector, selects: workload.podLabels}
 
   functions:
     offers(pods, wanted): >-
@@ -104,11 +101,10 @@ spec:
     offered: >-
       workload.ports == [] ? 'no ports' : 'only ' + workload.ports.map(own, show(own)).join(', ')
 
+  ruleDefaults: {evidence: seen}
   rules:
     - name: unknown-name
       description: Warns about a named targetPort that no selected pod has, with that protocol.
-      evidence: seen
-      severity: warning
       each: {port: service.ports}
       any: {workload: service.workloads()}
       when: belongTogether && hasUnknownName
@@ -121,7 +117,6 @@ spec:
     - name: no-such-port
       description: In a cluster at rest, reports a named targetPort that no selected Pod has.
       evidence: source
-      severity: warning
       match: {during: [audit]}
       each: {port: service.ports}
       when: >-
@@ -138,7 +133,6 @@ spec:
         Warns about a numeric targetPort that the pods do not declare, where they are probed on
         another, or declare one that no Service uses.
       evidence: docs
-      severity: warning
       each: {port: service.ports}
       any: {workload: service.workloads()}
       when: belongTogether && hasWrongNumber
@@ -150,7 +144,6 @@ spec:
     - name: target-leaves-port
       description: Warns when an update moves a Service from a declared port to an undeclared one.
       evidence: docs
-      severity: warning
       match: {during: [apply], operations: [UPDATE]}
       any: {port: service.ports, workload: service.workloads()}
       when: hasStrayNumber && !hasWrongNumber && formerTargets != []
@@ -161,8 +154,6 @@ spec:
 
     - name: ports-miss-service
       description: Warns about a new workload whose pods lack the targetPort of their Service.
-      evidence: seen
-      severity: warning
       match: {during: [apply], operations: [CREATE]}
       any: {service: workload.services(), port: service.ports}
       when: belongTogether && (hasUnknownName || hasWrongNumber)
@@ -172,8 +163,6 @@ spec:
 
     - name: ports-leave-service
       description: Warns when an update renames, renumbers or removes a port that a Service targets.
-      evidence: seen
-      severity: warning
       match: {during: [apply], operations: [UPDATE]}
       any: {service: workload.services(), port: service.ports}
       when: >-

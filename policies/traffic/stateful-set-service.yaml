@@ -2,25 +2,19 @@ apiVersion: trimtab.dev/v1alpha1
 kind: Policy
 metadata:
   name: stateful-set-service
-  annotations:
-    trimtab.dev/subject: traffic
+  annotations: {trimtab.dev/subject: traffic}
 spec:
   description: >-
     Warns about a StatefulSet whose serviceName is not its headless Service. Its pods then get no
     DNS names, and cannot find each other.
-  match:
-    kinds: [StatefulSet]
+  match: {kinds: [StatefulSet]}
   views:
     workload:
       fields:
         serviceName: {at: spec.serviceName, type: name}
   relations:
-    - from: service.selector
-      selects: workload.podLabels
-    - from: workload.serviceName
-      names: service
-      forward: namedServices
-      reverse: namingWorkloads
+    - {from: service.selector, selects: workload.podLabels}
+    - {from: workload.serviceName, names: service, forward: namedServices, reverse: namingWorkloads}
 
   functions:
     # The pods address each other by names such as db-0.db-peers.
@@ -31,14 +25,13 @@ spec:
       own.isHeadless && workload.serviceName != null && (isInPodAddress(own)
         || isMisspelling(workload.serviceName, own.name) && workload.namedServices() == [])
 
+  ruleDefaults: {evidence: seen}
   rules:
     # Many StatefulSets need no names for their pods, so there must be a sign that this one does.
     - name: wrong-service-name
       description: >-
         Warns where `serviceName` nearly is the pods' headless Service, or they address each other
         through another.
-      evidence: seen
-      severity: warning
       any: {service: workload.services()}
       when: >-
         isMeant(service)
@@ -51,8 +44,6 @@ spec:
 
     # This rule covers the names of nothing that the rule above does not report.
     - name: wrong-service-name
-      evidence: seen
-      severity: warning
       match: {during: [check]}
       each: {written: workload.serviceName}
       when: "!workload.services().exists(own, isMeant(own))"

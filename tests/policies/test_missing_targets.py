@@ -4,7 +4,7 @@ from functools import cache
 
 import pytest
 
-from tests.objects import cpu_metric, deployment, hpa, workload
+from tests.objects import cpu_metric, deployment, hpa, make, workload
 from webhook.engine.engine import Engine
 from webhook.engine.facts.static import StaticFacts
 from webhook.engine.plans import Options
@@ -12,6 +12,9 @@ from webhook.engine.review import Review
 from webhook.manifests.policy_files import built_in_policies
 
 MISSING = "target-missing"
+KEDA_FOR_ORDER = make(
+    "keda.sh/v1alpha1", "ScaledObject", "own", "default", spec={"scaleTargetRef": {"name": "order"}}
+)
 
 
 @cache
@@ -28,6 +31,7 @@ def engine(during):
         ([deployment(name="order")], "near-miss", "near-miss"),
         ([deployment(name="order"), deployment("shop", "orders")], "near-miss", "near-miss"),
         ([deployment(name="order"), hpa("default", name="own", target="order")], MISSING, MISSING),
+        ([deployment(name="order"), KEDA_FOR_ORDER], MISSING, MISSING),
         ([deployment(name="orders-deployment")], "near-miss", "near-miss"),
         ([deployment(name="orders-jobs")], MISSING, "name-incomplete"),
         ([deployment(name="orders-canary")], MISSING, MISSING),

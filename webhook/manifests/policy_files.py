@@ -17,8 +17,8 @@ from webhook.manifests.file_search import SUFFIXES
 from webhook.objects.paths import get
 from webhook.shipped import shipped_folder
 
-# Test cases may lie beside the policies that they test.
-_CASE_KIND = "PolicyTest"
+# Test cases may lie beside the policies that they test, and libraries lie beside the built-in ones.
+_OTHER_KINDS = ("PolicyTest", "Library")
 
 
 def built_in_policies() -> dict[str, Policy]:
@@ -96,5 +96,5 @@ def _policy_documents(file: Path) -> Iterator[tuple[Document, tuple[str | int, .
         if kind in ("List", "PolicyList") and isinstance(document.value.get("items"), list):
             for index, item in enumerate(document.value["items"]):
                 yield replace(document, value=item), ("items", index)
-        elif kind != _CASE_KIND:
+        elif kind not in _OTHER_KINDS:
             yield document, ()

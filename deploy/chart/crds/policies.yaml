@@ -150,8 +150,17 @@ spec:
                       optional:
                         type: boolean
                         description: Without the right to watch the kind, it counts as absent.
-                # `views` and `functions` are atomic. A server-side apply would otherwise empty them
-                # to null in a rollback, and an older release refuses a key that it does not know.
+                imports:
+                  type: array
+                  items: {type: string}
+                  description: The libraries whose views, relations, functions and variables it uses.
+                # The next maps are atomic. A server-side apply would otherwise empty them to null
+                # in a rollback, and an older release refuses a key that it does not know.
+                ruleDefaults:
+                  type: object
+                  x-kubernetes-map-type: atomic
+                  x-kubernetes-preserve-unknown-fields: true
+                  description: The `evidence` and `each` of the rules that do not give their own.
                 views:
                   type: object
                   x-kubernetes-map-type: atomic

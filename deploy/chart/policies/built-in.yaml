@@ -27,17 +27,14 @@ items:
       images:
       - '*metrics-server*'
       - '*cluster-autoscaler*'
+    imports:
+    - platform
     functions:
       argAfter(index): 'index + 1 < size(args) ? args[index + 1] : '''''
       flagName(arg): arg.split('=')[0]
     variables:
-      imageName: parseImage(container.image).name
-      addOn: |-
-        imageName.matches('^(mirrored-|hardened-k8s-)?metrics-server(-(amd64|arm64|arm))?$')
-          ? 'metrics-server'
-        : imageName.matches('(^|[-_.])cluster-autoscaler(-(amd64|arm64|s390x))?$')
-          ? 'cluster-autoscaler'
-        : ''
+      addOn: 'isMetricsServer(container) ? ''metrics-server'' : isClusterAutoscaler(container) ? ''cluster-autoscaler''
+        : '''''
       commandLine: (container.command + container.args).filter(arg, arg != null)
       args: 'addOn == '''' || commandLine.exists(arg, arg.matches(''^-[a-z]*c$'')) ? [] : commandLine'
       joinedArgs: args.filter(arg, arg.matches(r'^--[a-z0-9-]+\s+\S|^--[a-z0-9-]+=.*\s--[a-z]'))
@@ -54,74 +51,53 @@ items:
           flag.matches('^--(nodes|(ignore|startup|status)-taint|balancing-(ignore-)?label)=[^,]+,'))
       expanderLists: flagValues(container, '--expander').distinct()
       expanders: expanderLists.join(',').split(',').distinct()
+    ruleDefaults:
+      evidence: source
+      each:
+        container: workload.mainContainers
     rules:
     - name: one-argument
       description: Warns about a flag and its value, or two flags, in one argument.
-      evidence: source
       severity: error
-      each:
-        container: workload.mainContainers
       when: joinedArgs != []
       warn: '${addOn} gets "${joinedArgs[0].split('' '')[0].trim()} ..." as one argument, so it ${joinedArgs[0].matches(''^--[a-z0-9-]+='')
         ? ''takes the next flag for part of the value'' : ''exits with "unknown flag"''}. Give each flag
         a list entry of its own, as --flag=value.'
     - name: quoted-value
       description: Warns about quotes around a flag's value.
-      evidence: source
-      severity: warning
-      each:
-        container: workload.mainContainers
       when: quotedArgs != []
       warn: no shell removes the quotes in ${flagName(quotedArgs[0])}, so ${addOn} misreads its value
         or refuses to start. Drop them, or quote the whole list entry.
     - name: switch-stays-on
       description: Warns about "false" as an argument of its own after a switch.
-      evidence: source
-      severity: warning
-      each:
-        container: workload.mainContainers
       when: switchesBeforeFalse != []
       warn: ${addOn} takes a bare ${switchesBeforeFalse[0]} for true, and ignores the "false" after it.
         Write ${switchesBeforeFalse[0]}=false.
     - name: space-in-tags
       description: Warns about a space beside a comma in cluster-autoscaler's discovery tags, as a folded
         line leaves.
-      evidence: source
       severity: error
-      each:
-        container: workload.mainContainers
       when: discoveryFlags.exists(flag, flag.matches(r'\s,|,\s|tag=\s|\s$'))
       warn: a space or line break in --node-group-auto-discovery becomes part of a tag, so no node group
         matches and the cluster never grows. Write the tags on one line, joined by commas alone.
     - name: not-a-list
       description: Warns about commas in a cluster-autoscaler flag that is repeated and never split.
-      evidence: source
       severity: error
-      each:
-        container: workload.mainContainers
       when: unsplitFlags != []
       warn: cluster-autoscaler does not split ${flagName(unsplitFlags[0])} at commas, so it looks for
         one name with a comma in it, and finds none. Repeat the flag for each value.
     - name: expander-repeated
       description: Warns about several --expander flags, of which only the last counts.
-      evidence: source
-      severity: warning
-      each:
-        container: workload.mainContainers
       when: addOn == 'cluster-autoscaler' && size(expanderLists) > 1 && !sets.contains(expanderLists.reverse()[0].split(','),
         expanders)
       warn: 'cluster-autoscaler keeps only the last --expander, and ignores the others. Give one, in order
         of precedence: --expander=${expanders.join('','')}.'
     - name: tag-placeholder
       description: Warns about discovery tags that still have the example's <YOUR CLUSTER NAME>.
-      evidence: source
-      severity: warning
       match:
         during:
         - apply
         - audit
-      each:
-        container: workload.mainContainers
       when: discoveryFlags.exists(flag, flag.matches('<[^>]+>'))
       warn: --node-group-auto-discovery still has a placeholder in <...>, so no node group matches and
         the cluster never grows. Put the cluster's name there, as in its node groups' tags.
@@ -205,12 +181,12 @@ items:
           .map(found, found.metadata.?namespace.orValue(''))
       candidates: foundIn.filter(other, !(request.during == 'check' && other == 'default') && !isBoundIn(other))
       meantNamespace: candidates[0]
+    ruleDefaults:
+      evidence: seen
     rules:
     - name: wrong-namespace
       description: Warns where the account is in one other namespace. At apply, that must be the binding's
         own or its Helm release's.
-      evidence: seen
-      severity: warning
       each:
         subject: binding.subjects
       when: namesAccount && subject.accounts() == [] && size(candidates) == 1 && cluster.mayRead('ServiceAccount',
@@ -219,8 +195,6 @@ items:
         so it gets no rights from this binding. If that is the one meant, correct the subject's namespace.
     - name: misspelt-name
       description: Warns about an account that is not there, while one with nearly that name is.
-      evidence: seen
-      severity: warning
       each:
         subject: binding.subjects
       when: namesAccount
@@ -233,7 +207,6 @@ items:
     - name: misspelt-role
       description: Warns about a role that is not there, while one with nearly that name is.
       evidence: docs
-      severity: warning
       match:
         during:
         - check
@@ -267,6 +240,8 @@ items:
       kinds:
       - PodDisruptionBudget
       - Workload
+    imports:
+    - labels
     relations:
     - from: budget.selector
       selects: workload.podLabels
@@ -276,25 +251,18 @@ items:
           hasExpressions:
             at: spec.selector.matchExpressions[*]
             type: exists
-    functions:
-      namesAnApp(key): key in ['app', 'name', 'k8s-app', 'app.kubernetes.io/name']
-      keysMeantBy(key): |-
-        workload.podLabels.filter(own, key in workload.podLabels
-          ? own == key && isMisspelling(wanted[key], workload.podLabels[own])
-          : workload.podLabels[own] == wanted[key] && !(own in wanted)
-            && (isMisspelling(own, key) || namesAnApp(own) && namesAnApp(key)))
     variables:
       wanted: budget.selectorLabels
-      unmetKeys: 'wanted.filter(key, !matchesSelector({key: wanted[key]}, workload.podLabels))'
-      missesBySlip: '!budget.hasExpressions && unmetKeys != [] && unmetKeys.all(key, keysMeantBy(key)
-        != []) && workload.budgets() == []'
-      wrongKey: unmetKeys[0]
-      rightKey: keysMeantBy(wrongKey)[0]
+      isMeantForThese: '!budget.hasExpressions && missesBySlip(wanted, workload.podLabels) && workload.budgets()
+        == []'
+      wrongKey: unmetKeys(wanted, workload.podLabels)[0]
+      rightKey: keysMeantBy(wrongKey, wanted[wrongKey], workload.podLabels)[0]
       keepsPodsRunning: '!(workload.kind in [''Pod'', ''Job'', ''CronJob''])'
+    ruleDefaults:
+      evidence: seen
     rules:
     - name: no-selector
       description: Warns about a budget that has no selector.
-      evidence: seen
       severity: error
       match:
         kinds:
@@ -304,17 +272,13 @@ items:
         labels.
     - name: nearly-matches
       description: Warns about a selector that matches no workload, and misses one by a slip.
-      evidence: seen
-      severity: warning
       any:
         workload: budget.nearWorkloads()
-      when: missesBySlip
+      when: isMeantForThese
       warn: 'this budget selects ${wrongKey}=${wanted[wrongKey]}, which no workload here has, so it protects
         no pods. Those of ${workload.title} have ${rightKey}=${workload.podLabels[rightKey]}: write that.'
     - name: nearly-matched
       description: Warns about a new workload that a budget with no pods misses by a slip.
-      evidence: seen
-      severity: warning
       match:
         during:
         - apply
@@ -322,13 +286,11 @@ items:
         - CREATE
       any:
         budget: workload.nearBudgets()
-      when: keepsPodsRunning && missesBySlip
+      when: keepsPodsRunning && isMeantForThese
       warn: ${budget.title} selects ${wrongKey}=${wanted[wrongKey]}, but these pods have ${rightKey}=${workload.podLabels[rightKey]},
         so it protects none. Make the two agree.
     - name: loses-its-pods
       description: Warns where new pod labels leave a budget with no pods.
-      evidence: seen
-      severity: warning
       match:
         during:
         - apply
@@ -436,11 +398,11 @@ items:
         : lackingModes != [] ? 'the volume lacks the access mode ' + lackingModes[0] : claim.volumeMode != persistentVolume.volumeMode ? 'their volumeModes differ' : ''
       needsStorageClass: isPending && claim.volumeName == '' && size(known.where('PersistentVolume', '',
         'spec.storageClassName', claim.class)) == 0
+    ruleDefaults:
+      evidence: seen
     rules:
     - name: volume-disagrees
       description: Warns about a named volume of another class, size, access mode or volume mode.
-      evidence: seen
-      severity: warning
       any:
         persistentVolume: claim.persistentVolumes()
       when: isPending && conflict != ''
@@ -448,8 +410,6 @@ items:
         ${conflict}. Make them agree; a claim must be created anew for that.'
     - name: volume-released
       description: Warns about a named volume that is still reserved for a deleted claim.
-      evidence: seen
-      severity: warning
       any:
         persistentVolume: claim.persistentVolumes()
       when: isPending && persistentVolume.phase == 'Released' && persistentVolume.wasBound
@@ -457,8 +417,6 @@ items:
         one stays Pending. If this claim should have its data, remove spec.claimRef from the volume.
     - name: misspelt-class
       description: Warns about a StorageClass that is not there, while one with nearly that name is.
-      evidence: seen
-      severity: warning
       each:
         written: claim.class
       when: needsStorageClass
@@ -469,8 +427,6 @@ items:
         absent: unknown-class
     - name: misspelt-volume
       description: Warns about a named volume that is not there, while one with nearly that name is.
-      evidence: seen
-      severity: warning
       each:
         written: claim.volumeName
       when: isPending
@@ -481,8 +437,6 @@ items:
         candidate: '!similar.isReserved'
     - name: claim-disagrees
       description: Warns about a volume that disagrees with a claim that is waiting for it by name.
-      evidence: seen
-      severity: warning
       match:
         during:
         - apply
@@ -508,6 +462,8 @@ items:
     match:
       kinds:
       - Deployment
+    imports:
+    - platform
     params:
       caBundles:
         Amazon Linux 2: /etc/ssl/certs/ca-bundle.crt
@@ -543,7 +499,6 @@ items:
             at: valueFrom
             type: exists
     functions:
-      isAutoscaler(c): parseImage(c.image).name.matches('(^|[-_.])cluster-autoscaler(-(amd64|arm64|s390x))?$')
       bundleOf(system): |-
         (params.caBundles.transformList(name, path, (system + ' ').startsWith(name + ' '), path)
           + [''])[0]
@@ -553,17 +508,16 @@ items:
       missingGroups(role): '[''system:bootstrappers'', ''system:nodes''].filter(group, !isInGroup(role,
         group))'
     variables:
-      autoscalers: workload.mainContainers.filter(c, isAutoscaler(c))
+      autoscalers: workload.mainContainers.filter(c, isClusterAutoscaler(c))
       scalesThisCluster: autoscalers.all(c, flagValues(c, '--kubeconfig') == [])
       systems: cluster.values('Node', 'status.nodeInfo.osImage')
       bundles: systems.map(system, bundleOf(system)).distinct()
       tag: parseImage(container.image).tag
-      kubeletMinors: known.values('Node', 'status.nodeInfo.kubeletVersion').map(v, isSemver(v), semver(v).minor)
       clusterMinor: |-
         known.version() == '' && kubeletMinors != []
           ? kubeletMinors.max() : semver(cluster.version()).minor
       wantedMinor: 'clusterMinor >= 12 ? clusterMinor : clusterMinor - 8'
-      isRegionInUse: isAutoscaler(container) && !region.hasValueFrom && region == container.regions.reverse()[0]
+      isRegionInUse: isClusterAutoscaler(container) && !region.hasValueFrom && region == container.regions.reverse()[0]
         && flagValues(container, '--cloud-provider').all(provider, provider == 'aws')
       regionOfZone: region.value.find('^[^0-9]*[0-9]')
       nodeRegions: |-
@@ -577,6 +531,8 @@ items:
           textIn(role, 'username').startsWith('system:node:') || isInGroup(role, 'system:nodes'))
       rolesLackingGroups: nodeRoles.filter(role, missingGroups(role) != [])
       arnsWithPath: nodeRoles.map(role, arnOf(role)).filter(arn, size(arn.split('/')) > 2)
+    ruleDefaults:
+      evidence: source
     rules:
     - name: ca-bundle
       description: Corrects a CA bundle hostPath that the nodes' operating system does not have, in kube-system
@@ -598,20 +554,18 @@ items:
     - name: version
       description: Warns when the image's minor version is not the one for the cluster.
       evidence: docs
-      severity: warning
       match:
         images:
         - '*cluster-autoscaler*'
       each:
         container: workload.mainContainers
-      when: isAutoscaler(container) && scalesThisCluster && isSemver(tag) && semver(tag).major == 1 &&
-        wantedMinor >= 0 && semver(tag).minor != wantedMinor
+      when: isClusterAutoscaler(container) && scalesThisCluster && isSemver(tag) && semver(tag).major
+        == 1 && wantedMinor >= 0 && semver(tag).minor != wantedMinor
       warn: 'cluster-autoscaler ${tag} is not the release for Kubernetes 1.${clusterMinor}, so it may
         misjudge what fits on a node or fail to start. Use v1.${wantedMinor}.x${semver(tag).minor == wantedMinor
         - 1 ? '', once that is out'' : ''''}.'
     - name: region-empty
       description: Warns about an AWS_REGION that is set and empty.
-      evidence: source
       severity: error
       match:
         images:
@@ -624,7 +578,6 @@ items:
         to the cluster's region, or remove it.
     - name: region-is-zone
       description: Warns about an AWS_REGION that is an availability zone.
-      evidence: source
       severity: error
       match:
         images:
@@ -637,8 +590,6 @@ items:
         Use the region, "${regionOfZone}".
     - name: region-differs
       description: Warns about an AWS_REGION that no node is in.
-      evidence: source
-      severity: warning
       match:
         images:
         - '*cluster-autoscaler*'
@@ -651,7 +602,6 @@ items:
         will find no node groups. Set it to "${nodeRegions[0]}".
     - name: aws-auth-unreadable
       description: Warns when mapRoles in kube-system/aws-auth is not a YAML list of roles.
-      evidence: source
       severity: error
       match:
         kinds:
@@ -667,7 +617,6 @@ items:
     - name: aws-auth-groups
       description: Warns about a node role without system:bootstrappers or system:nodes.
       evidence: docs
-      severity: warning
       match:
         kinds:
         - ConfigMap
@@ -682,7 +631,6 @@ items:
     - name: aws-auth-path
       description: Warns about a node role whose ARN has an IAM path.
       evidence: docs
-      severity: warning
       match:
         kinds:
         - ConfigMap
@@ -750,23 +698,19 @@ items:
       afterScript: line.words[3]
       isShell: line.program.matches('^(/usr)?(/bin/)?(ba|a|da)?sh$')
       isScriptOneWord: script.matches(r'^[-./\w]+$') && !script.startsWith('-')
+    ruleDefaults:
+      evidence: seen
+      each:
+        line: workload.containers.commandLines
     rules:
     - name: line-as-program
       description: Warns about a whole command line in the first element of `command`.
-      evidence: seen
-      severity: warning
-      each:
-        line: workload.containers.commandLines
       when: line.program != null && programHasArguments && !isForWindows
       warn: ${subject} has "${line.program.split(' ')[0]}" and its arguments in one element of command,
         which is taken for a program's name, so it cannot run. Give each word its own element, or use
         [sh, -c, "..."].
     - name: script-in-pieces
       description: Warns about `sh -c` with its script spread over several elements.
-      evidence: seen
-      severity: warning
-      each:
-        line: workload.containers.commandLines
       when: size(line.words) > 3 && !(null in line.words) && isShell && shellOptions.matches('^-[eux]*c[eux]*$')
         && isScriptOneWord && afterScript.trim() != ''
       warn: ${subject} runs "${script}" with no arguments, since `${line.program} ${shellOptions}` takes
@@ -925,11 +869,11 @@ items:
         + '/'))
       meantFiles: nearMisses(subPath, files)
       origins: sources.map(source, isObject(source), '%s "%s"'.format([kindOf(source), source.name]))
+    ruleDefaults:
+      evidence: seen
     rules:
     - name: missing-key
       description: Warns about a key, in `env` or a volume's `items`, that the ConfigMap lacks.
-      evidence: seen
-      severity: warning
       each:
         reference: workload.configMapReferences
       when: lackingKeys != []
@@ -938,8 +882,6 @@ items:
         is updated next.')}
     - name: misspelt-name
       description: Warns about a ConfigMap that is not there, while one with nearly that name is.
-      evidence: seen
-      severity: warning
       each:
         reference: workload.configMapReferences
       when: '!(reference.name in [''kube-root-ca.crt'', ''openshift-service-ca.crt'', ''istio-ca-root-cert''])'
@@ -951,8 +893,6 @@ items:
         candidate: couldBeMeant
     - name: other-namespace
       description: Warns about a ConfigMap that is only in one other namespace, where no workload runs.
-      evidence: seen
-      severity: warning
       match:
         during:
         - apply
@@ -966,8 +906,6 @@ items:
     - name: missing-sub-path
       description: Warns about a `subPath` that is no file or folder of its ConfigMap, Secret or projected
         volume.
-      evidence: seen
-      severity: warning
       each:
         mount: workload.containers.subPathMounts
       when: |-
@@ -979,8 +917,6 @@ items:
         add that file to the volume.'
     - name: missing-secret-key
       description: Warns about a key that a Secret among the files lacks.
-      evidence: seen
-      severity: warning
       match:
         during:
         - check
@@ -992,8 +928,6 @@ items:
         is updated next.')}
     - name: misspelt-secret-name
       description: Warns about a Secret that is not among the files, while one with nearly that name is.
-      evidence: seen
-      severity: warning
       match:
         during:
         - check
@@ -1011,8 +945,6 @@ items:
             || missing.name.contains(similar.name) || similar.name.contains(missing.name))
     - name: not-found
       description: In a cluster at rest, warns about a ConfigMap that still has no keys.
-      evidence: seen
-      severity: warning
       match:
         during:
         - audit
@@ -1116,11 +1048,12 @@ items:
           || quantity(container.limits[resource]) != quantity(container.requests[resource]))
       decider: 'container.isInjected ? ''the sidecar injector'' : ''a limit, pod-level resources, a LimitRange
         or a quota'''
+    ruleDefaults:
+      evidence: source
     rules:
     - name: range-requests
       description: On a Pod that a later LimitRange or quota would refuse, replaces an added request by
         the range's own.
-      evidence: source
       upkeep: true
       each:
         container: workload.containers
@@ -1135,7 +1068,6 @@ items:
         want in the manifest.
     - name: withdraw-cpu
       description: Takes back an added CPU request once a limit, a LimitRange or a quota decides it.
-      evidence: source
       upkeep: true
       each:
         container: workload.containers
@@ -1145,7 +1077,6 @@ items:
         that Trimtab had added to container "${container.name}": ${decider} decides it now.'
     - name: withdraw-memory
       description: The same for an added memory request.
-      evidence: source
       upkeep: true
       each:
         container: workload.containers
@@ -1156,8 +1087,6 @@ items:
     - name: whose-request
       description: Warns where an added request would be withdrawn, if it were known not to be the user's
         too.
-      evidence: source
-      severity: warning
       upkeep: true
       each:
         container: workload.containers
@@ -1180,7 +1109,6 @@ items:
         without one. Set resources.requests.cpu to choose your own.'
     - name: memory
       description: Adds the memory request, if one is configured.
-      evidence: source
       each:
         container: workload.runningContainers
       when: params.memory != '' && !item.?resources.?requests.?memory.hasValue() && lacks('memory') &&
@@ -1192,8 +1120,6 @@ items:
         your own.
     - name: left-outside-quota
       description: Warns in place of a patch that would put BestEffort Pods under a quota.
-      evidence: source
-      severity: warning
       each:
         container: workload.runningContainers
       any:
@@ -1289,10 +1215,11 @@ items:
         service.finalizers.exists(name,
           name.matches(r'load-balancer|(service\.k8s\.aws|eks\.amazonaws\.com|gke\.networking\.io)/'))
       isOverdue: service.created != '' && request.time - int(timestamp(service.created)) >= params.pendingSeconds
+    ruleDefaults:
+      evidence: source
     rules:
     - name: keep-class
       description: Carries the stored class into an update that lacks it, which would be refused.
-      evidence: source
       upkeep: true
       match:
         operations:
@@ -1304,7 +1231,6 @@ items:
         Add it to the manifest, or re-create the Service to change it.
     - name: add-class
       description: Adds the class when a Service is created as, or becomes, a LoadBalancer.
-      evidence: source
       when: isUndecided && !wasBalancer && chosen != ''
       set:
         spec.loadBalancerClass: chosen
@@ -1313,8 +1239,6 @@ items:
         the Service.'
     - name: no-class
       description: Warns when a Service has no class and there is no single default.
-      evidence: source
-      severity: warning
       when: lacksDefault
       warn: 'this Service has no loadBalancerClass and the cluster has ${defaults == [] ? ''no'' : ''more
         than one''} default MetalLoadBalancerClass, so ${defaults == [] ? ''it may stay Pending without
@@ -1322,8 +1246,6 @@ items:
         set to one of: ${classNames}.'
     - name: unknown-class
       description: Warns about a class that is no MetalLoadBalancerClass, where those exist.
-      evidence: source
-      severity: warning
       when: hasUnknownClass
       warn: |-
         no MetalLoadBalancerClass is named "${wanted}", so ${fallbacks == [] ? 'this Service will stay Pending without an address. Create that class, or re-create' : 'Deckhouse takes this Service\'s address from "%s", and keeps to that. Re-create'
@@ -1331,7 +1253,6 @@ items:
     - name: no-address
       description: In a cluster at rest, reports a LoadBalancer that no controller has answered.
       evidence: seen
-      severity: warning
       match:
         during:
         - audit
@@ -1427,11 +1348,11 @@ items:
       removedPods: 'hpa == null ? oldWorkload.replicas - workload.replicas : (oldHpa == null ? workload.replicas
         : oldHpa.minReplicas) - hpa.minReplicas'
       removesLastSparePod: removedPods > 0 && hasTooFewPods && !keepsAllOf(podCount + removedPods)
+    ruleDefaults:
+      evidence: seen
     rules:
     - name: allows-no-eviction
       description: Warns about a budget that allows no eviction however many pods there are.
-      evidence: seen
-      severity: warning
       match:
         kinds:
         - PodDisruptionBudget
@@ -1443,8 +1364,6 @@ items:
     - name: too-few-pods
       description: Warns where minAvailable takes all the pods that the workloads, or their HPAs at the
         least, run.
-      evidence: seen
-      severity: warning
       match:
         kinds:
         - PodDisruptionBudget
@@ -1454,8 +1373,6 @@ items:
         and a node drain never ends. Use `maxUnavailable: 1` in its place, or run more replicas.'
     - name: two-budgets
       description: Warns about a budget whose pods are under another too.
-      evidence: seen
-      severity: warning
       any:
         member: budget.workloads()
         other: member.budgets()
@@ -1465,8 +1382,6 @@ items:
     - name: leaves-too-few-pods
       description: Warns where a new workload, fewer replicas or new labels leave a budget no pod to spare.
         `kubectl scale` is not seen.
-      evidence: seen
-      severity: warning
       match:
         during:
         - apply
@@ -1481,8 +1396,6 @@ items:
         1` next.'
     - name: hpa-leaves-too-few-pods
       description: The same for a new HPA, or a lower minReplicas.
-      evidence: seen
-      severity: warning
       match:
         during:
         - apply
@@ -1496,8 +1409,6 @@ items:
         give the budget `maxUnavailable: 1` next.'
     - name: joins-two-budgets
       description: Warns where a new workload, or new labels, put pods under two budgets.
-      evidence: seen
-      severity: warning
       match:
         during:
         - apply
@@ -1547,7 +1458,6 @@ items:
     - name: defined-later
       description: Warns about a reference to a variable further down, unless `envFrom` may give it too.
       evidence: seen
-      severity: warning
       each:
         container: workload.containers
       any:
@@ -1647,12 +1557,12 @@ items:
       hasSecondReplica: workload.replicas != null && workload.replicas > 1
       needsTwoPods: hasSecondReplica || workload.replicas == 1 && waitsForNewPod(workload.strategy, 1)
       mayUseTwoNodes: '!workload.isPinned && known.nodeCount(workload.kind, workload.name) != 1'
+    ruleDefaults:
+      evidence: seen
     rules:
     - name: needs-two-pods
       description: Warns about replicas or a rolling update on a ReadWriteOncePod claim, or on a ReadWriteOnce
         disk.
-      evidence: seen
-      severity: warning
       each:
         source: workload.claimSources
       any:
@@ -1665,8 +1575,6 @@ items:
         Recreate''}.'
     - name: claim-for-two-pods
       description: The same, when the claim comes after its Deployment.
-      evidence: seen
-      severity: warning
       match:
         kinds:
         - PersistentVolumeClaim
@@ -1724,7 +1632,6 @@ items:
     - name: decimal-mode
       description: Warns about the modes 400, 440, 444 and 500, written in decimal.
       evidence: seen
-      severity: warning
       each:
         mode: workload.volumes.fileModes
       when: mode != null && mode in mistakes
@@ -1750,10 +1657,8 @@ items:
       kinds:
       - Workload
       skipGenerated: true
-    relations:
-    - from: scaler.targetName
-      names: workload
-      kind: targetKind
+    imports:
+    - autoscaling
     views:
       scaler:
         fields:
@@ -1764,12 +1669,6 @@ items:
           minReplicaCount:
             at: spec.minReplicaCount
             type: int
-          maxReplicas:
-            at:
-            - spec.maxReplicas
-            - spec.maxReplicaCount
-            type: int
-            default: 100
       workload:
         fields:
           lastAppliedText:
@@ -1780,22 +1679,21 @@ items:
         count != 0 || isKeda ? 'undoes what ' + scaler.title + ' has scaled it to' : 'stops all pods and ' + (minimum == 0 ? 'on newer Kubernetes ' : '')
           + 'turns ' + scaler.title + ' off'
     variables:
-      isKeda: scaler.kind == 'ScaledObject'
       minimum: 'isKeda ? scaler.minReplicaCount : scaler.minReplicas'
       appliedCount: lastApplied.?spec.?replicas.orValue(null)
       oldCount: 'oldWorkload == null ? 1 : oldWorkload.replicas'
       isClientSideApply: |-
         appliedCount != null && (request.manager == 'kubectl-client-side-apply'
           || oldWorkload == null || oldWorkload.lastAppliedText != workload.lastAppliedText)
+    ruleDefaults:
+      evidence: seen
+      each: spec.replicas
     rules:
     - name: in-manifest
       description: Warns about spec.replicas in a file.
-      evidence: seen
-      severity: warning
       match:
         during:
         - check
-      each: spec.replicas
       any:
         scaler: workload.scalers()
       when: '!isOnlyChoice(item)'
@@ -1803,13 +1701,10 @@ items:
         and set the least count in ${isKeda ? ''minReplicaCount'' : ''minReplicas''}.'
     - name: in-last-applied
       description: Warns about spec.replicas in the manifest that a client-side apply has recorded.
-      evidence: seen
-      severity: warning
       match:
         during:
         - apply
         - audit
-      each: spec.replicas
       any:
         scaler: workload.scalers()
       when: isClientSideApply && !isOnlyChoice(appliedCount)
@@ -1818,12 +1713,9 @@ items:
         drops to 1 once.
     - name: overwritten
       description: Warns when another write, as by Helm or server-side apply, changes the count.
-      evidence: seen
-      severity: warning
       match:
         during:
         - apply
-      each: spec.replicas
       any:
         scaler: workload.scalers()
       when: item != oldCount && !(request.manager in ['kubectl-edit', 'kubectl-patch']) && !isClientSideApply
@@ -1934,11 +1826,11 @@ items:
     - from: gateway.certificates.name
       names: secret
       namespace: namespace
+    ruleDefaults:
+      evidence: docs
     rules:
     - name: misspelt-gateway
       description: Warns about a Gateway that is not there, while one with nearly that name is.
-      evidence: docs
-      severity: warning
       each:
         parent: route.parents
       reference:
@@ -1947,8 +1839,6 @@ items:
         effect: this route gets no requests from it
     - name: unknown-listener
       description: Warns about a `sectionName` that is no listener of the Gateway.
-      evidence: docs
-      severity: warning
       each:
         parent: route.parents
       any:
@@ -1959,8 +1849,6 @@ items:
         it. Set sectionName to one of ${found.listeners}.
     - name: misspelt-filter
       description: Warns about a filter that is not among the files, while a similar name is.
-      evidence: docs
-      severity: warning
       match:
         during:
         - check
@@ -1973,8 +1861,6 @@ items:
     - name: no-grant
       description: In a cluster at rest, or with `--complete`, warns about a backend in another namespace
         that no ReferenceGrant there allows.
-      evidence: docs
-      severity: warning
       each:
         backend: route.foreignBackends
       when: |-
@@ -1986,8 +1872,6 @@ items:
         there.
     - name: misspelt-class
       description: Warns about a GatewayClass that is not there, while one with nearly that name is.
-      evidence: docs
-      severity: warning
       each:
         written: gateway.className
       when: '!gateway.isAccepted && !missing.name.matches(''^(gke-.*|istio(-waypoint)?)$'')'
@@ -1997,8 +1881,6 @@ items:
         effect: no controller serves this Gateway
     - name: misspelt-certificate
       description: Warns about a Secret that is not among the files, while a similar name is.
-      evidence: docs
-      severity: warning
       match:
         during:
         - check
@@ -2052,7 +1934,6 @@ items:
       description: Warns about an address in `.svc` in the command or variables, unless the pod uses the
         cluster's DNS.
       evidence: docs
-      severity: warning
       each:
         container: workload.hostNetworkContainers
       when: workload.dnsPolicy == 'ClusterFirst' && !workload.hasNameServers && hosts != []
@@ -2113,11 +1994,11 @@ items:
         known.room(workload.kind, workload.name,
           needsSpareNode ? workload.replicas + 1 : workload.replicas, params.passingTaints)
       clash: known.portClash(params.passingTaints)
+    ruleDefaults:
+      evidence: seen
     rules:
     - name: too-few-nodes
       description: Warns about more replicas than there are nodes for them.
-      evidence: seen
-      severity: warning
       any:
         access: workload.hostAccess
       when: room.cause == 'hostPort' && room.pods < workload.replicas
@@ -2126,8 +2007,6 @@ items:
         use a DaemonSet, or reach the pods through a Service.
     - name: no-room-to-roll
       description: Warns about a rolling update that needs one more node than there is.
-      evidence: seen
-      severity: warning
       any:
         access: workload.hostAccess
       when: room.cause == 'hostPort' && room.pods == workload.replicas
@@ -2136,8 +2015,6 @@ items:
         1, or use a DaemonSet.'
     - name: port-taken
       description: Warns where two workloads need the same port on more nodes than they have.
-      evidence: seen
-      severity: warning
       any:
         access: workload.hostAccess
       when: clash != null
@@ -2162,6 +2039,8 @@ items:
     match:
       kinds:
       - HorizontalPodAutoscaler
+    imports:
+    - autoscaling
     params:
       injectedContainers:
       - istio-proxy
@@ -2202,33 +2081,16 @@ items:
       fields:
       - spec.limits
     relations:
-    - from: hpa.targetName
-      names: workload
-      kind: targetKind
-      withPodPatches: true
-    - from: hpa.targetName
-      names: workload
-      forward: namesakes
-      reverse: hpasOfName
-    - from: workload.templateFrom
-      names: workload
-      kind: templateKind
-      forward: templateSources
-      reverse: rollouts
-      withPodPatches: true
     - from: limitRange
       covers: hpa
     views:
       hpa:
         fields:
-          targetName:
-            at: spec.scaleTargetRef.name
           targetKind:
             at: spec.scaleTargetRef.kind
           targetApiVersion:
             at: spec.scaleTargetRef.apiVersion
           fullTarget:
-            description: Its target, unless the kind or the name is left out, as in a kustomize patch.
             at: spec.scaleTargetRef[?kind!=][?name!=]
             type: reference
           describedObjects:
@@ -2244,35 +2106,27 @@ items:
       kindOf(apiVersion, name): groupKind(apiVersion, name).lowerAscii()
       isInWrongGroup(apiVersion, name): known.apiVersion(apiVersion, name) != apiVersion && kindOf(apiVersion,
         name) != kindOf(known.apiVersion(apiVersion, name), name)
-      couldBeMeant(other): other.hpasOfName() == [] && !other.name.matches('^%s-(v[0-9]+|canary|preview)$'.format([hpa.targetName]))
       asWorkload(stored): |-
         {'title': dyn('Pod "' + stored.metadata.name + '"'),
          'podRequests': stored.spec.?resources.?requests.orValue({}),
          'runningContainers': dyn((stored.spec.containers + stored.spec.?initContainers.orValue([])
            .filter(c, 'Always' in [?c.?restartPolicy])).map(c, {'name': c.name,
              'isInjected': dyn(false), 'requests': c.?resources.?requests.orValue({})}))}
-      measuredIn(pod): pod.runningContainers.filter(c, metric.container in ['', c.name])
-      lackingIn(pod): |-
-        pod.runningContainers.filter(c,
-          metric.container in ['', c.name] && !c.isInjected && !(metric.resource in c.requests))
-      hasPodRequest(pod): |-
-        metric.container == '' && pod.podRequests != {} && (metric.resource in pod.podRequests
-          || pod.runningContainers.exists(c, c.isInjected || metric.resource in c.requests))
     variables:
       group: groupOf(hpa.targetApiVersion)
       kind: hpa.targetKind.lowerAscii() + '.' + group
-      isMalformed: hpa.targetApiVersion != 'apps/v1' && !hpa.targetApiVersion.matches('^(([a-z0-9.-]+/)[^/]*|v[0-9][a-z0-9]*|)$')
+      isMalformed: '!hpa.targetApiVersion.matches(''^(([a-z0-9.-]+/)[^/]*|v[0-9][a-z0-9]*|)$'')'
       hasWrongGroup: isInWrongGroup(hpa.targetApiVersion, hpa.targetKind)
       isServed: '!isMalformed && !hasWrongGroup && (group in [''apps'', '''', ''batch''] || cluster.serves(group))'
       isScalable: |-
         isServed && (!(group in ['apps', '']) ? cluster.scalable(kind) : kind in
           ['deployment.apps', 'statefulset.apps', 'replicaset.apps', 'replicationcontroller.'])
       hasSuggestion: |-
-        kind != 'replicaset.apps' && (hpa.nearWorkloads().exists(near, couldBeMeant(near))
-          || request.during != 'apply' && (hpa.namesakes().exists(same, same.kind in
-              ['Deployment', 'StatefulSet', 'Rollout'])
-            || hpa.similarWorkloads().exists(like,
-              shareAWord(hpa.targetName, like.name) && couldBeMeant(like))))
+        kind != 'replicaset.apps' && (scaler.nearWorkloads().exists(near, couldBeTarget(near))
+          || request.during != 'apply' && (scaler.namesakes().exists(same,
+              same.kind in ['Deployment', 'StatefulSet', 'Rollout'])
+            || scaler.similarWorkloads().exists(like,
+              shareAWord(hpa.targetName, like.name) && couldBeTarget(like))))
       isAbsent: isScalable && !known.has(kind, hpa.namespace, hpa.targetName) && !hasSuggestion
       otherNamespaces: known.named(kind, hpa.targetName, 32).map(found, found.metadata.namespace) .filter(name,
         cluster.mayRead(kind, name))
@@ -2281,7 +2135,7 @@ items:
           'spec.scaleTargetRef.name', hpa.targetName)
         .filter(other, other.metadata.name != hpa.name && kind == kindOf(
           other.spec.scaleTargetRef.?apiVersion.orValue(''), other.spec.scaleTargetRef.kind))
-      templates: hpa.workloads().map(target, (target.templateSources() + [target])[0])
+      templates: hpa.workloads().map(each, templateOf(each))
       hasTemplate: |-
         kind in ['deployment.apps', 'statefulset.apps'] && templates == [] ? cluster.has(kind, hpa.namespace, hpa.targetName) : templates != [] && templates[0].containers != [] && kind in ['deployment.apps',
           'statefulset.apps', 'replicationcontroller.', 'rollout.argoproj.io',
@@ -2290,7 +2144,7 @@ items:
         hpa.namespace, hpa.workloads()[0].selector) : []'
       pods: '!hasTemplate ? [] : livePods == [] ? templates : livePods.slice(0, [size(livePods), 100].min()).map(live,
         asWorkload(live))'
-      podsWithoutRequest: pods.filter(each, lackingIn(each) != [] && !hasPodRequest(each))
+      podsWithoutRequest: pods.filter(each, lacksRequest(each, metric))
       metricsApi: |-
         metric.resource != '' ? {'group': 'metrics.k8s.io', 'server': 'metrics-server'} : has(item.external)
           ? {'group': 'external.metrics.k8s.io', 'server': 'KEDA, or an adapter with external rules'}
@@ -2299,6 +2153,8 @@ items:
         'kube-system') && known.names('Deployment', 'kube-system').exists(name, name.contains('metrics-server'))
       isDescribedInWrongGroup: isInWrongGroup(described.apiVersion, described.kind)
       usualVersion: known.apiVersion('', described.kind)
+    ruleDefaults:
+      evidence: seen
     rules:
     - name: malformed-api-version
       description: Warns about a target's apiVersion that is not GROUP/VERSION.
@@ -2312,8 +2168,6 @@ items:
         hpa.targetKind) == '''' ? ''apps/v1'' : known.apiVersion('''', hpa.targetKind)}.'
     - name: group-not-served
       description: Warns about a target in an API group that does not serve it.
-      evidence: seen
-      severity: warning
       each:
         reference: hpa.fullTarget
       when: '!isMalformed && !isServed'
@@ -2322,8 +2176,6 @@ items:
         hpa.targetKind) : ''Correct the group, or install its CRD''}.'
     - name: not-scalable
       description: Warns about a target whose kind has no scale subresource.
-      evidence: seen
-      severity: warning
       each:
         reference: hpa.fullTarget
       when: isServed && !isScalable
@@ -2331,8 +2183,6 @@ items:
         act on "${hpa.targetName}". Target a Deployment, a StatefulSet or another kind with a scale subresource.
     - name: target-missing
       description: Warns when the target exists nowhere, and no workload here resembles it.
-      evidence: seen
-      severity: warning
       each:
         reference: hpa.fullTarget
       when: isAbsent && !cluster.has(kind, hpa.namespace, hpa.targetName) && otherNamespaces == []
@@ -2341,8 +2191,6 @@ items:
         otherwise correct', 'Create it, or correct')} scaleTargetRef.name.
     - name: target-in-other-namespace
       description: Warns when the target exists only in another namespace.
-      evidence: seen
-      severity: warning
       each:
         reference: hpa.fullTarget
       when: isAbsent && otherNamespaces != []
@@ -2352,8 +2200,6 @@ items:
         move'', ''Create it here, or move'')} the HPA there.'
     - name: second-hpa
       description: Warns when another HPA has the same target.
-      evidence: seen
-      severity: warning
       each:
         reference: hpa.fullTarget
       when: otherHpas != []
@@ -2363,45 +2209,33 @@ items:
     - name: no-request
       description: Warns about a Utilization target whose pods lack that request. In a cluster at rest,
         this rule and the next two judge the first 100 Pods that the target selects, if it has any.
-      evidence: seen
-      severity: warning
       each:
         metric: hpa.metrics
-      when: |-
-        metric.isUtilization && podsWithoutRequest != [] && (livePods != []
-          || !hpa.limitRanges().exists(range, metric.resource in range.defaultRequests))
-      warn: '${podsWithoutRequest[0].title} has no ${metric.resource} request on container "${lackingIn(podsWithoutRequest[0]).map(c,
-        c.name).join(''", "'')}", so utilization will be <unknown> and the HPA will not scale on it. Set
-        resources.requests.${metric.resource} ${livePods == [] ? ''there'' : ''on all pods that '' + templates[0].title
-        + '' selects''}, or use a target of type AverageValue.'
+      when: metric.isUtilization && podsWithoutRequest != [] && (livePods != [] || !getsDefault(hpa.limitRanges(),
+        metric))
+      warn: '${podsWithoutRequest[0].title} has no ${metric.resource} request on container "${lackingIn(podsWithoutRequest[0],
+        metric).map(c, c.name).join(''", "'')}", so utilization will be <unknown> and the HPA will not
+        scale on it. Set resources.requests.${metric.resource} ${livePods == [] ? ''there'' : ''on all
+        pods that '' + templates[0].title + '' selects''}, or use a target of type AverageValue.'
     - name: zero-request
       description: Warns about a Utilization target whose requests add up to zero.
-      evidence: seen
-      severity: warning
       each:
         metric: hpa.metrics
-      when: |-
-        metric.isUtilization && pods != [] && pods.all(each, measuredIn(each) != []
-          && measuredIn(each).all(c,
-            metric.resource in c.requests && c.requests[metric.resource] in ['0', '0m', '0Mi'])
-          && !hasPodRequest(each))
-      warn: ${pods[0].title} requests zero ${metric.resource} on container "${measuredIn(pods[0]).map(c,
+      when: metric.isUtilization && pods != [] && pods.all(each, requestsZero(each, metric))
+      warn: ${pods[0].title} requests zero ${metric.resource} on container "${measuredIn(pods[0], metric).map(c,
         c.name).join('", "')}", so utilization will be <unknown> and the HPA will not scale on it. Set
         resources.requests.${metric.resource} above zero, or use a target of type AverageValue.
     - name: no-such-container
-      description: Warns about a ContainerResource metric that names no running container of the target.
-      evidence: seen
-      severity: warning
+      description: Warns about a ContainerResource metric that names no container of the target.
       each:
         metric: hpa.metrics
-      when: metric.container != '' && pods != [] && pods.all(each, measuredIn(each) == []) && (livePods
+      when: metric.container != '' && pods != [] && pods.all(each, lacksContainer(each, metric)) && (livePods
         != [] || !(metric.container in params.injectedContainers))
       warn: '${templates[0].title} runs no container "${metric.container}", so this metric will be <unknown>
         until it does. Name one of: ${pods[0].runningContainers.map(c, c.name)}.'
     - name: metric-api-version
       description: Warns about a described object whose apiVersion does not have its kind.
       evidence: source
-      severity: warning
       each:
         described: hpa.describedObjects
       when: isDescribedInWrongGroup || described.apiVersion.contains('/') && kindOf(described.apiVersion,
@@ -2412,8 +2246,6 @@ items:
         the group'' : ''Use '' + usualVersion) + '', or install the CRD that has this kind''}.'
     - name: metrics-api-not-served
       description: Warns about a metric type whose API the cluster does not serve.
-      evidence: seen
-      severity: warning
       each:
         metric: hpa.metrics
       when: '!cluster.serves(metricsApi.group)'
@@ -2646,11 +2478,12 @@ items:
             'selector': {
               'matchLabels': (addedLabels + [keptLabels]).transformMapEntry(i, each, each),
               ?'matchExpressions': optional.ofNonZeroValue(metric.selector.writtenExpressions)}}}}])
+    ruleDefaults:
+      evidence: source
     rules:
     - name: names-other-namespace
       description: 'Denies a reference that spells out another namespace: a namespace key, kind Namespace
         with a real one''s name, other/name, or name.other.svc.'
-      evidence: source
       each:
         metric: hpa.metrics
         reference: metric.describedObject
@@ -2660,7 +2493,6 @@ items:
     - name: object-in-other-namespace
       description: Denies a described object that is absent from the HPA's namespace, and present in another
         that the requester may read.
-      evidence: source
       each:
         metric: hpa.metrics
         reference: metric.describedObject
@@ -2672,8 +2504,6 @@ items:
     - name: object-missing
       description: Warns when the object exists nowhere that the requester may read, or only in another
         copy of the same app, or may still be on its way from Helm, Argo CD or Flux.
-      evidence: source
-      severity: warning
       each:
         metric: hpa.metrics
         reference: metric.describedObject
@@ -2686,7 +2516,6 @@ items:
         is fine if it is applied next; otherwise create'', ''Create'')} it, or use an External metric.'
     - name: selector-other-namespace
       description: Denies an Object or Pods metric whose selector picks another namespace.
-      evidence: source
       each:
         metric: hpa.metrics
         selector: metric.selector
@@ -2696,7 +2525,6 @@ items:
         label.
     - name: external-other-namespace
       description: With denyExternal, denies an External metric whose selector picks another namespace.
-      evidence: source
       each:
         metric: hpa.metrics
         selector: metric.externalSelector
@@ -2725,28 +2553,11 @@ items:
       apiGroups:
       - autoscaling
       - keda.sh
-    relations:
-    - from: scaler.targetName
-      names: workload
-      kind: targetKind
-    - from: workload.selector
-      selects: workload.podLabels
-      forward: selectedWorkloads
-      reverse: selectingWorkloads
-    - from: workload.templateFrom
-      names: workload
-      kind: templateKind
-      forward: templateSources
-      reverse: rollouts
+    imports:
+    - autoscaling
     views:
       scaler:
         fields:
-          targetName:
-            description: The name of its target, unless that is of a kind which cannot be scaled.
-            at: spec.scaleTargetRef[?kind!=DaemonSet|Job|CronJob|Pod].name
-          targetApiVersion:
-            at: spec.scaleTargetRef.apiVersion
-            default: apps/v1
           hasResourceTrigger:
             at: spec.triggers[*][?type=cpu|memory]
             type: exists
@@ -2759,23 +2570,22 @@ items:
       hasOtherPods(other): other.replicas != 0 && !(other.title in [target.title, template.title])
     variables:
       isChecked: |-
-        !('ScaledObject' in scaler.ownerKinds) && known.workload(groupKind(scaler.targetApiVersion, scaler.targetKind),
+        !isMadeByKeda && known.workload(groupKind(scaler.targetApiVersion, scaler.targetKind),
           target.namespace, target.name) != null
-      readsPods: 'hpa == null ? scaler.hasResourceTrigger : hpa.metrics.exists(metric, metric.type in
-        [''Resource'', ''ContainerResource'', ''Pods''])'
-      template: (target.templateSources() + [target])[0]
+      measuresPods: 'isKeda ? scaler.hasResourceTrigger : readsPods(hpa)'
+      template: templateOf(target)
       selectorHolder: 'target.hasSelector ? target : template'
       selected: 'target.isBlueGreen || !selectorHolder.hasSelector ? [] : selectorHolder.selectedWorkloads().filter(other,
         hasOtherPods(other) && !other.isHelmHook)'
       alsoScaled: |-
         selected.filter(other, other.scalers() != []) + template.selectingWorkloads()
           .filter(other, hasOtherPods(other) && !other.isBlueGreen && other.scalers() != [])
+    ruleDefaults:
+      evidence: seen
+      each: spec.scaleTargetRef
     rules:
     - name: ambiguous-selector
       description: Warns when the target shares pods with another autoscaled workload.
-      evidence: seen
-      severity: warning
-      each: spec.scaleTargetRef
       any:
         target: scaler.workloads()
       when: alsoScaled != [] && isChecked
@@ -2784,12 +2594,9 @@ items:
         them apart.
     - name: measures-other-pods
       description: Warns when a metric of pods takes in those of another workload.
-      evidence: seen
-      severity: warning
-      each: spec.scaleTargetRef
       any:
         target: scaler.workloads()
-      when: readsPods && selected != [] && alsoScaled == [] && isChecked
+      when: measuresPods && selected != [] && alsoScaled == [] && isChecked
       warn: the selector of ${target.title} also matches the pods of ${selected[0].title}, so their load
         is averaged in and the count will be wrong. Change those pods' labels, or recreate "${target.name}"
         with a narrower selector.
@@ -2815,41 +2622,10 @@ items:
       apiGroups:
       - autoscaling
       - keda.sh
-    lookups:
-    - kind: HorizontalPodAutoscaler
-    - kind: ScaledObject.keda.sh
-      optional: true
-    relations:
-    - from: scaler.targetName
-      names: workload
-      kind: targetKind
-    - from: scaler.targetName
-      names: workload
-      forward: namesakes
-      reverse: scalersOfName
-    - from: workload.templateFrom
-      names: workload
-      kind: templateKind
-      forward: templateSources
-      reverse: rollouts
-    views:
-      scaler:
-        fields:
-          targetName:
-            at: spec.scaleTargetRef.name
-          targetApiVersion:
-            at: spec.scaleTargetRef.apiVersion
-            default: apps/v1
-          hpaName:
-            at: status.hpaName
-    functions:
-      hasOtherScaler(name): |-
-        (known.where('HorizontalPodAutoscaler', scaler.namespace, 'spec.scaleTargetRef.name', name)
-          + known.where('ScaledObject.keda.sh', scaler.namespace, 'spec.scaleTargetRef.name', name))
-        .exists(found, !(found.metadata.name in [scaler.name, scaler.hpaName]))
+    imports:
+    - autoscaling
     variables:
-      isMadeByKeda: '''ScaledObject'' in scaler.ownerKinds'
-      actor: 'scaler.kind == ''ScaledObject'' ? ''KEDA'' : ''the HPA'''
+      actor: 'isKeda ? ''KEDA'' : ''the HPA'''
       scalableGroups: '{''Deployment'': ''apps'', ''StatefulSet'': ''apps'', ''ReplicationController'':
         '''', ''Rollout'': ''argoproj.io'', ''CloneSet'': ''apps.kruise.io'', ''DeploymentConfig'': ''apps.openshift.io''}'
       rightSpellings: (scalableGroups.map(name, name) + ['ReplicaSet']) .filter(name, name.lowerAscii()
@@ -2857,11 +2633,11 @@ items:
       kind: groupKind(scaler.targetApiVersion, scaler.targetKind).lowerAscii()
       isAbsent: scalableGroups.exists(name, group, kind == name.lowerAscii() + '.' + group) && !isMadeByKeda
         && !(scaler.target.name in ['', null]) && !known.has(kind, scaler.namespace, scaler.targetName)
-      couldBeMeant: '!hasOtherScaler(other.name) && !other.name.matches(''^%s-(v[0-9]+|canary|preview)$''.format([scaler.targetName]))'
+    ruleDefaults:
+      evidence: seen
     rules:
     - name: kind-case
       description: Warns about a kind that is spelt neither exactly nor all in lower case.
-      evidence: seen
       severity: error
       each: spec.scaleTargetRef
       when: rightSpellings != [] && !(scaler.targetKind in rightSpellings) && scaler.targetKind != scaler.targetKind.lowerAscii()
@@ -2870,8 +2646,6 @@ items:
         find "${scaler.targetName}". Write ${rightSpellings}.
     - name: near-miss
       description: Warns when the target is absent and a workload's name is one slip away.
-      evidence: seen
-      severity: warning
       each:
         written: scaler.target
       when: isAbsent
@@ -2879,27 +2653,22 @@ items:
         to:
           other: scaler.workloads()
         effect: ${actor} has nothing to scale
-        required: |-
-          scaler.namesakes() == [] && (scaler.kind == 'ScaledObject'
-            || request.during == 'check' && scaler.misplacedWorkloads() == [])
-        candidate: couldBeMeant
+        required: scaler.namesakes() == [] && (isKeda || request.during == 'check' && scaler.misplacedWorkloads()
+          == [])
+        candidate: couldBeTarget(other)
         unused: name-incomplete
     - name: name-incomplete
-      evidence: seen
-      severity: warning
       match:
         during:
         - audit
       each: spec.scaleTargetRef
       any:
         other: scaler.similarWorkloads()
-      when: isAbsent && shareAWord(scaler.targetName, other.name) && couldBeMeant
+      when: isAbsent && shareAWord(scaler.targetName, other.name) && couldBeTarget(other)
       warn: there is no ${scaler.targetKind} "${scaler.targetName}", so ${actor} has nothing to scale.
         Use "${other.name}" if that is the one meant.
     - name: other-kind
       description: Warns when the target is absent and a workload of another kind has its name.
-      evidence: seen
-      severity: warning
       match:
         during:
         - check
@@ -2913,7 +2682,6 @@ items:
     - name: template-of-rollout
       description: Warns when the target only lends its template to a Rollout, which nothing scales.
       evidence: docs
-      severity: warning
       match:
         during:
         - check
@@ -2946,6 +2714,8 @@ items:
       apiGroups:
       - autoscaling
       - keda.sh
+    imports:
+    - autoscaling
     params:
       leastMemory: '1Mi'
       mostCpu: '32'
@@ -3003,9 +2773,7 @@ items:
           target:
             type: map
     variables:
-      isKeda: scaler.kind == 'ScaledObject'
-      hasAmount: 'isQuantity(source.amount) && (isKeda ? source.targetType == ''AverageValue'' : !(''ScaledObject''
-        in scaler.ownerKinds))'
+      hasAmount: 'isQuantity(source.amount) && (isKeda ? source.targetType == ''AverageValue'' : !isMadeByKeda)'
       amount: quantity(source.amount)
       percentageForm: 'isKeda ? ''metricType: Utilization'' : ''type: Utilization with averageUtilization'''
       targetTypes: '[{''name'': ''Utilization'', ''field'': ''averageUtilization'', ''meaning'': ''% of
@@ -3015,11 +2783,11 @@ items:
       usedType: typesInUse[0]
       hasWrongType: size(typesInUse) == 1 && source.targetType != usedType.name && targetTypes.exists(each,
         each.name == source.targetType)
+    ruleDefaults:
+      evidence: seen
     rules:
     - name: memory-unit
       description: Warns about a memory target of a few bytes.
-      evidence: seen
-      severity: warning
       each:
         source: scaler.amountSources
       when: source.resource == 'memory' && hasAmount && amount < quantity(params.leastMemory)
@@ -3028,8 +2796,6 @@ items:
         it the unit Mi or Gi, or for a percentage use ${percentageForm}.'
     - name: cpu-unit
       description: Warns about a CPU target of more cores than a pod has.
-      evidence: seen
-      severity: warning
       each:
         source: scaler.amountSources
       when: source.resource == 'cpu' && hasAmount && amount > quantity(params.mostCpu)
@@ -3037,7 +2803,6 @@ items:
         add a replica. Write millicores with an m, as in 500m, or for a percentage use ${percentageForm}.
     - name: unknown-resource
       description: Warns about a Resource metric on anything but cpu and memory, such as CPU.
-      evidence: seen
       severity: error
       each:
         source: scaler.otherResources
@@ -3047,8 +2812,6 @@ items:
         one of those, or a Pods or External metric''}.'
     - name: type-ignored
       description: Warns when target.type says one thing and the field that is set, which decides, another.
-      evidence: seen
-      severity: warning
       each:
         source: scaler.fieldDrivenSources
       when: hasWrongType && (source.field == 'external' || 'Utilization' in [source.targetType, usedType.name])
@@ -3057,7 +2820,6 @@ items:
         meant, or else replace ${usedType.field}.'
     - name: type-without-value
       description: Warns about an Object metric, where the type decides, that lacks the field of its type.
-      evidence: seen
       severity: error
       each:
         source: scaler.objectSources
@@ -3096,6 +2858,8 @@ items:
       skipGenerated: true
       during:
       - apply
+    imports:
+    - autoscaling
     params:
       injectedContainers:
       - istio-proxy
@@ -3105,29 +2869,16 @@ items:
         type: list
         description: Containers that another webhook adds to Pods, which a metric may therefore name.
     relations:
-    - from: hpa.targetName
-      names: workload
-      kind: targetKind
-    - from: hpa.targetName
+    - from: hpa.scalableName
       names: rollout
       kind: targetKind
     - from: rollout.templateFrom
       names: workload
       kind: templateKind
+      reverse: templateUsers
     - from: limitRange
       covers: workload
-    - from: workload.selector
-      selects: workload.podLabels
-      forward: selectedWorkloads
-      reverse: selectingWorkloads
     views:
-      hpa:
-        fields:
-          targetName:
-            description: The name of its target, unless that is of a kind which cannot be scaled.
-            at: spec.scaleTargetRef[?kind!=DaemonSet|Job|CronJob|Pod].name
-          targetKind:
-            at: spec.scaleTargetRef.kind
       rollout:
         kinds:
         - Rollout.argoproj.io
@@ -3141,49 +2892,38 @@ items:
             at: spec.workloadRef.kind
             default: Deployment
     functions:
-      measured(pods, metric): pods.runningContainers.filter(c, metric.container in ['', c.name])
-      lacking(pods, metric): measured(pods, metric).filter(c, !c.isInjected && !(metric.resource in c.requests))
-      requestsZero(pods, metric): |-
-        measured(pods, metric) != [] && measured(pods, metric).all(c,
-          metric.resource in c.requests && c.requests[metric.resource] == '0')
-      hasDefaultRequest(metric): workload.limitRanges().exists(range, metric.resource in range.defaultRequests)
-      readsPods(autoscaler): autoscaler.metrics.exists(each, each.type in ['Resource', 'ContainerResource',
-        'Pods'])
       hasOtherPods(neighbour): neighbour.replicas != 0 && neighbour.templateFrom != workload.name
       newlySelectsThese(neighbour): hasOtherPods(neighbour) && !neighbour.isBlueGreen && (oldPodLabels
         == null || !matchesSelector(neighbour.selector, oldPodLabels))
     variables:
-      ownHpas: workload.hpas() + workload.rollouts().map(each, each.hpas()).flatten()
+      ownHpas: workload.hpas() + workload.templateUsers().map(each, each.hpas()).flatten()
       metrics: ownHpas.map(each, each.metrics).flatten()
       metricsWithoutRequest: |-
-        metrics.filter(m, m.isUtilization && (m.container != '' || workload.podRequests == {})
-          && (requestsZero(workload, m) || lacking(workload, m) != [] && !hasDefaultRequest(m))
-          && (oldPodSpec == null || lacking(oldWorkload, m) == [] && !requestsZero(oldWorkload, m)))
+        metrics.filter(m, m.isUtilization && (requestsZero(workload, m)
+            || lacksRequest(workload, m) && !getsDefault(workload.limitRanges(), m))
+          && (oldPodSpec == null || !lacksRequest(oldWorkload, m) && !requestsZero(oldWorkload, m)))
       unmetMetric: metricsWithoutRequest[0]
-      unmetContainer: (lacking(workload, unmetMetric) + measured(workload, unmetMetric))[0]
+      unmetContainer: (lackingIn(workload, unmetMetric) + measuredIn(workload, unmetMetric))[0]
       metricsWithoutContainer: |-
-        metrics.filter(m, m.container != '' && !(m.container in params.injectedContainers)
-          && measured(workload, m) == [] && (oldPodSpec == null || measured(oldWorkload, m) != []))
+        metrics.filter(m, lacksContainer(workload, m) && !(m.container in params.injectedContainers)
+          && (oldPodSpec == null || !lacksContainer(oldWorkload, m)))
       hasNewLabels: podLabels != oldPodLabels && workload.replicas != 0 && !workload.isHelmHook
       selected: workload.selectedWorkloads().filter(each, hasOtherPods(each) && !each.isHelmHook)
       selectsScaledPods: selected.exists(each, each.hpas() != [])
       isSelectedByScaled: workload.selectingWorkloads().exists(each, newlySelectsThese(each) && each.hpas()
         != [])
+    ruleDefaults:
+      evidence: seen
+      each: podSpec
     rules:
     - name: request-removed
       description: Warns when the pods lose a request that an HPA's Utilization target needs.
-      evidence: seen
-      severity: warning
-      each: podSpec
       when: metricsWithoutRequest != []
       warn: container "${unmetContainer.name}" requests no ${unmetMetric.resource}, so ${unmetMetric.owner.title}
         cannot work out utilization and will not scale on it. Set resources.requests.${unmetMetric.resource}
         above zero. That is fine if the HPA is updated next.
     - name: container-removed
       description: Warns when the pods lose the container that an HPA's ContainerResource metric names.
-      evidence: seen
-      severity: warning
-      each: podSpec
       when: metricsWithoutContainer != []
       warn: ${metricsWithoutContainer[0].owner.title} measures container "${metricsWithoutContainer[0].container}",
         which these pods do not run, so that metric will be <unknown>. Give the container that name. That
@@ -3191,9 +2931,6 @@ items:
     - name: covers-other-pods
       description: Warns when a workload arrives after its HPA, with a selector that matches another's
         pods.
-      evidence: seen
-      severity: warning
-      each: podSpec
       when: oldObject == null && ownHpas != [] && hasNewLabels && !workload.isBlueGreen && selected !=
         [] && (selectsScaledPods || readsPods(ownHpas[0])) && !isSelectedByScaled
       warn: 'this selector also matches the pods of ${selected[0].title}, so ${ownHpas[0].title} ${selectsScaledPods
@@ -3201,9 +2938,6 @@ items:
         that only its own pods have. That is fine if the other is changed next.'
     - name: pods-now-covered
       description: Warns when the pods come under the selector of another workload that has an HPA.
-      evidence: seen
-      severity: warning
-      each: podSpec
       any:
         other: workload.selectingWorkloads()
         otherHpa: other.hpas()
@@ -3337,11 +3071,11 @@ items:
           && ingress.annotations.exists(key, key.startsWith('nginx.ingress.kubernetes.io/'))
       earlierRules: httpRoute.rules.slice(0, httpRoute.rules.indexOf(rule))
       winners: earlierRules.filter(other, sets.intersects(matchesOf(other), matchesOf(rule)))
+    ruleDefaults:
+      evidence: docs
     rules:
     - name: pattern-in-plain-path
       description: Warns about a wildcard or regular expression in a path of type Prefix or Exact.
-      evidence: docs
-      severity: warning
       each:
         path: ingress.plainPaths
       when: path.text != null && path.text.contains('*') && !takesPatterns
@@ -3351,8 +3085,6 @@ items:
     - name: misspelt-tls-host
       description: Warns about a TLS host that is in no rule, while a rule's host nearly is that and has
         no TLS.
-      evidence: docs
-      severity: warning
       each:
         tlsHost: ingress.tlsHosts
       when: '!(tlsHost in ingress.hosts) && meantHosts != [] && !tlsHost.contains(''*'')'
@@ -3361,7 +3093,6 @@ items:
     - name: tls-without-host
       description: Warns about an Ingress for ingress-nginx that has TLS hosts, but none in a rule.
       evidence: source
-      severity: warning
       each:
         rule: ingress.hostlessRules
       when: ingress.hasCertificate && ingress.hosts == [] && isForIngressNginx
@@ -3370,7 +3101,6 @@ items:
     - name: auth-without-secret
       description: Warns about ingress-nginx's `auth-type` annotation without `auth-secret`.
       evidence: source
-      severity: warning
       each:
         authType: ingress.authType
       when: authType in ['basic', 'digest'] && nginxAnnotation('auth-secret') == '' && nginxAnnotation('canary')
@@ -3379,8 +3109,6 @@ items:
         request with 503. Add the annotation nginx.ingress.kubernetes.io/auth-secret, or remove auth-type.
     - name: shadowed-rule
       description: Warns about an HTTPRoute's rule whose matches are all those of earlier rules.
-      evidence: docs
-      severity: warning
       match:
         kinds:
         - HTTPRoute
@@ -3393,8 +3121,6 @@ items:
         own match, or to share the requests, put both backends in one rule.'
     - name: misspelt-class
       description: Warns about an IngressClass that is not there, while one with nearly that name is.
-      evidence: docs
-      severity: warning
       each:
         written: ingress.className
       when: '!ingress.hasAddress'
@@ -3407,8 +3133,6 @@ items:
     - name: misspelt-tls-secret
       description: Warns about a TLS Secret that is not among the files, while one with nearly that name
         is.
-      evidence: docs
-      severity: warning
       match:
         during:
         - check
@@ -3440,6 +3164,8 @@ items:
       - ScaledObject
       apiGroups:
       - keda.sh
+    imports:
+    - autoscaling
     params:
       injectedContainers:
       - istio-proxy
@@ -3453,26 +3179,11 @@ items:
     - kind: ScaledObject.keda.sh
       optional: true
     relations:
-    - from: scaler.targetName
-      names: workload
-      kind: targetKind
-      withPodPatches: true
-    - from: workload.templateFrom
-      names: workload
-      kind: templateKind
-      forward: templateSources
-      reverse: rollouts
-      withPodPatches: true
     - from: limitRange
       covers: scaler
     views:
       scaler:
         fields:
-          targetName:
-            at: spec.scaleTargetRef.name
-          targetApiVersion:
-            at: spec.scaleTargetRef.apiVersion
-            default: apps/v1
           hpaName:
             at: spec.advanced.horizontalPodAutoscalerConfig.name
           resourceTriggers:
@@ -3503,13 +3214,10 @@ items:
             type: exists
           container:
             at: metadata.containerName
-            type: name
     functions:
-      hasSameKind(found): |-
-        found.spec.scaleTargetRef.?kind.orValue('Deployment').lowerAscii()
+      isForSameKind(other): |-
+        other.spec.scaleTargetRef.?kind.orValue('Deployment').lowerAscii()
           == scaler.targetKind.lowerAscii()
-      isMadeByKeda(found): has(found.metadata.ownerReferences) && found.metadata.ownerReferences.exists(owner,
-        owner.kind == 'ScaledObject')
     variables:
       kind: groupKind(scaler.targetApiVersion, scaler.targetKind).lowerAscii()
       rightVersion: known.apiVersion(scaler.targetApiVersion, scaler.targetKind)
@@ -3522,25 +3230,17 @@ items:
       otherScalers: |-
         known.where('ScaledObject.keda.sh', scaler.namespace,
           'spec.scaleTargetRef.name', scaler.targetName)
-        .filter(other, hasSameKind(other) && other.metadata.name != scaler.name) .map(other, 'ScaledObject "' + other.metadata.name + '"') + known.where('HorizontalPodAutoscaler', scaler.namespace,
+        .filter(other, isForSameKind(other) && other.metadata.name != scaler.name) .map(other, 'ScaledObject "' + other.metadata.name + '"') + known.where('HorizontalPodAutoscaler', scaler.namespace,
           'spec.scaleTargetRef.name', scaler.targetName)
-        .filter(other, hasSameKind(other) && other.metadata.name != ownHpaName
-          && !isMadeByKeda(other))
+        .filter(other, isForSameKind(other) && other.metadata.name != ownHpaName
+          && !other.metadata.?ownerReferences.orValue([]).exists(one, one.kind == 'ScaledObject'))
         .map(other, 'HPA "' + other.metadata.name + '"')
-      pods: (target.templateSources() + [target])[0]
-      measured: pods.runningContainers.filter(c, trigger.container in ['', c.name])
-      lacking: measured.filter(c, !c.isInjected && !(trigger.resource in c.requests))
-      requestsZero: |-
-        measured != [] && measured.all(c,
-          trigger.resource in c.requests && c.requests[trigger.resource] in ['0', '0m', '0Mi'])
-      hasPodRequest: trigger.container == '' && pods.podRequests != {} && (trigger.resource in pods.podRequests
-        || size(lacking) < size(measured))
-      hasDefaultRequest: scaler.limitRanges().exists(range, trigger.resource in range.defaultRequests)
+      pods: templateOf(target)
+    ruleDefaults:
+      evidence: source
     rules:
     - name: wrong-group
       description: Warns about a target whose apiVersion, by default apps/v1, does not have its kind.
-      evidence: source
-      severity: warning
       each: spec.scaleTargetRef
       when: |-
         !isScalableWorkload && !isPlaceholder(scaler.targetApiVersion) && (kind == 'rollout.apps'
@@ -3550,7 +3250,6 @@ items:
         ''rollout.apps'' ? ''argoproj.io/v1alpha1'' : rightVersion}.'
     - name: not-scalable
       description: Warns about a target of a built-in kind that has no scale subresource.
-      evidence: source
       severity: error
       each: spec.scaleTargetRef
       when: kind in ['daemonset.apps', 'job.batch', 'cronjob.batch', 'pod.']
@@ -3558,16 +3257,12 @@ items:
         Target a Deployment or a StatefulSet, or for Jobs use a ScaledJob.
     - name: never-zero
       description: Warns about minReplicaCount 0 with only cpu and memory triggers.
-      evidence: source
-      severity: warning
       each: spec.minReplicaCount
       when: item == 0 && scaler.resourceTriggers != [] && !scaler.hasOtherTrigger
       warn: KEDA never scales to zero on cpu and memory triggers alone, and its own webhook may refuse
         this. Set minReplicaCount to 1, or add a trigger that works without pods.
     - name: no-minimum
       description: Warns about a file with only cpu and memory triggers, and no minReplicaCount.
-      evidence: source
-      severity: warning
       match:
         during:
         - check
@@ -3578,8 +3273,6 @@ items:
         alone. Set minReplicaCount to 1, or add a trigger that works without pods.
     - name: no-metric-type
       description: Warns about a cpu or memory trigger without `metricType`. KEDA 2.18 removed `metadata.type`.
-      evidence: source
-      severity: warning
       each:
         trigger: scaler.untypedTriggers
       when: trigger.hasValue && (trigger.metricType == '' || !scaler.isReady)
@@ -3589,8 +3282,6 @@ items:
         that with metricType: '' + trigger.metricType} beside `type: ${trigger.resource}`.'
     - name: second-autoscaler
       description: Warns when an HPA or another ScaledObject has the same target.
-      evidence: source
-      severity: warning
       each: spec.scaleTargetRef
       when: otherScalers != [] && !isLeftToHpa
       warn: ${otherScalers[0]} also targets ${scaler.targetKind} "${scaler.targetName}", so KEDA's webhook
@@ -3598,34 +3289,29 @@ items:
         and delete the other.
     - name: no-request
       description: Warns about a Utilization trigger whose pods will lack that request, or ask for zero.
-      evidence: source
-      severity: warning
       each:
         trigger: scaler.resourceTriggers
       any:
         target: scaler.workloads()
-      when: trigger.metricType == 'Utilization' && isScalableWorkload && (requestsZero || lacking != []
-        && !hasDefaultRequest) && !hasPodRequest && !isLeftToHpa
-      warn: container "${(lacking + measured)[0].name}" of ${pods.title} requests no ${trigger.resource},
-        so its utilization is unknown and KEDA will not scale on it. Set resources.requests.${trigger.resource}
-        there, above zero.
+      when: |-
+        trigger.metricType == 'Utilization' && isScalableWorkload && (requestsZero(pods, trigger)
+          || lacksRequest(pods, trigger) && !getsDefault(scaler.limitRanges(), trigger))
+        && !isLeftToHpa
+      warn: container "${(lackingIn(pods, trigger) + measuredIn(pods, trigger))[0].name}" of ${pods.title}
+        requests no ${trigger.resource}, so its utilization is unknown and KEDA will not scale on it.
+        Set resources.requests.${trigger.resource} there, above zero.
     - name: no-such-container
       description: Warns about a trigger that names no running container of the target.
-      evidence: source
-      severity: warning
       each:
         trigger: scaler.resourceTriggers
       any:
         target: scaler.workloads()
-      when: '!(trigger.container in ['''', null]) && !(trigger.container in params.injectedContainers)
-        && isScalableWorkload && pods.containers != [] && measured == [] && !isLeftToHpa'
+      when: isScalableWorkload && pods.containers != [] && lacksContainer(pods, trigger) && !(trigger.container
+        in params.injectedContainers) && !isLeftToHpa
       warn: '${pods.title} runs no container "${trigger.container}", so KEDA will not scale on this ${trigger.resource}
-        trigger. Set containerName to one of: ${pods.containers.filter(c, c.field == ''containers'').map(c,
-        c.name)}.'
+        trigger. Set containerName to one of: ${pods.mainContainers.map(c, c.name)}.'
     - name: target-missing
       description: Warns when the target does not exist, so that KEDA has made no HPA.
-      evidence: source
-      severity: warning
       match:
         during:
         - audit
@@ -3697,7 +3383,6 @@ items:
     - name: port-taken
       description: Warns about a port that another LoadBalancer Service already binds on the nodes.
       evidence: source
-      severity: warning
       each:
         port: service.boundPorts
       when: hasServiceLB && (!service.hasAddress || isAddedPort) && holders != []
@@ -3723,11 +3408,13 @@ items:
       - Deployment
       images:
       - '*metrics-server*'
+    imports:
+    - platform
     functions:
       lastValue(flag, fallback): ([fallback] + flagValues(container, flag)).reverse()[0]
     variables:
       image: parseImage(container.image)
-      isServer: image.name.matches('^(mirrored-|hardened-k8s-)?metrics-server(-(amd64|arm64|arm))?$')
+      isServer: isMetricsServer(container)
       typeLists: flagValues(container, '--kubelet-preferred-address-types')
       predatesFlag: flagValues(container, '--source') != [] || isSemver(image.tag) && semver(image.tag).major
         == 0 && semver(image.tag).minor < 3
@@ -3742,75 +3429,53 @@ items:
       isInsecure: '!(lastValue(''--kubelet-insecure-tls'', ''false'').lowerAscii() in [''false'', ''f'',
         ''0''])'
       hasAuthority: lastValue('--kubelet-certificate-authority', '') != ''
+    ruleDefaults:
+      evidence: source
+      each:
+        container: workload.mainContainers
     rules:
     - name: hostname-first
       description: Warns when kubelets are tried by hostname first, which is the default.
-      evidence: source
-      severity: warning
-      each:
-        container: workload.mainContainers
       when: isServer && !predatesFlag && firstType == 'Hostname'
       warn: 'metrics-server will reach kubelets by hostname${typeLists == [] ? '', its default'' : ''''},
         and gets no metrics where cluster DNS does not know the nodes ("no such host"). Set --kubelet-preferred-address-types=InternalIP,ExternalIP,Hostname.'
     - name: address-types-repeated
       description: Warns about a second --kubelet-preferred-address-types, which adds to the first and
         does not replace it.
-      evidence: source
-      severity: warning
-      each:
-        container: workload.mainContainers
       when: isServer && size(typeLists) > 1 && firstTypeOfLastList != firstType
       warn: a repeated --kubelet-preferred-address-types appends, so metrics-server still tries ${firstType}
         first, and not ${firstTypeOfLastList}. Give the flag once. In the Helm chart, the first is in
         defaultArgs.
     - name: address-type-unknown
       description: Warns about an address type that is misspelt, or has a space before it.
-      evidence: source
-      severity: warning
-      each:
-        container: workload.mainContainers
       when: isServer && typeLists != [] && (unknownTypes != [] || hasSpace)
       warn: 'no node has an address of ${hasSpace ? ''a type that starts with a space'' : ''type "'' +
         unknownTypes[0] + ''"''}, so metrics-server skips that entry of --kubelet-preferred-address-types.
         Use InternalIP, ExternalIP, InternalDNS, ExternalDNS or Hostname, joined by commas alone.'
     - name: insecure-tls
       description: Warns that --kubelet-insecure-tls is a stopgap.
-      evidence: source
-      severity: warning
-      each:
-        container: workload.mainContainers
       when: isServer && isInsecure && !hasAuthority
       warn: '--kubelet-insecure-tls is a stopgap: metrics-server sends its token to kubelets without checking
         who they are. Give kubelets serving certificates from the cluster''s CA (serverTLSBootstrap),
         then drop it.'
     - name: insecure-tls-with-ca
       description: Warns about --kubelet-insecure-tls together with --kubelet-certificate-authority.
-      evidence: source
       severity: error
-      each:
-        container: workload.mainContainers
       when: isServer && isInsecure && hasAuthority
       warn: metrics-server refuses to start with both --kubelet-insecure-tls and --kubelet-certificate-authority.
         Drop --kubelet-insecure-tls.
     - name: host-port-clash
       description: Warns about the kubelet's port, 10250, under hostNetwork.
       evidence: reports
-      severity: warning
-      each:
-        container: workload.mainContainers
       when: isServer && workload.hostNetwork && lastValue('--secure-port', '') == '10250'
       warn: under hostNetwork the kubelet already holds port 10250, so metrics-server cannot listen on
         it. Move --secure-port and the containerPort to a free port, such as 4443.
     - name: no-api-service
       description: In a cluster at rest or with `--complete`, warns when no APIService registers it.
-      evidence: source
-      severity: warning
       match:
         during:
         - check
         - audit
-      each:
-        container: workload.mainContainers
       when: isServer && known.isComplete('APIService') && !workload.isIdle && flagValues(container, '--kubeconfig')
         == [] && known.where('APIService', '', 'spec.group', 'metrics.k8s.io') == []
       warn: no APIService registers metrics.k8s.io, so nothing asks this metrics-server, and HPAs and
@@ -3841,7 +3506,6 @@ items:
     - name: unknown-mode
       description: Warns about any value but deny, enforce, warn, audit and disabled.
       evidence: source
-      severity: warning
       each: metadata.labels["trimtab.dev/mode"]
       when: '!(item in modes)'
       warn: '"${item}" is no mode, so the label trimtab.dev/mode is ignored and each policy keeps its
@@ -3879,7 +3543,6 @@ items:
     - name: on-root
       description: Warns about the mountPath `/`, unless the pod has the node's root as a volume.
       evidence: source
-      severity: warning
       each:
         mount: workload.rootMounts
       when: '!workload.hasNodeRoot'
@@ -3976,12 +3639,12 @@ items:
       refused: |-
         quota.workloads().map(pods, pods.readyReplicas > 0 && !pods.hasPodResources
           && pods.containers.exists(one, lacksNewlyRequired(one)), pods.title)
+    ruleDefaults:
+      evidence: seen
     rules:
     - name: quota-needs-resources
       description: Warns about a container without a request or limit that a quota counts, where no LimitRange
         gives one.
-      evidence: seen
-      severity: warning
       each:
         container: workload.containers
       any:
@@ -3991,8 +3654,6 @@ items:
         are refused. Set that under resources, or add a LimitRange with defaults.
     - name: above-default-limit
       description: Warns about a request above the limit that a LimitRange will add.
-      evidence: seen
-      severity: warning
       each:
         container: workload.containers
       any:
@@ -4003,8 +3664,6 @@ items:
         so its pods are refused. Give it a limit of its own, or request less.
     - name: outside-range
       description: Warns about a limit above a LimitRange's maximum, or a request below its minimum.
-      evidence: seen
-      severity: warning
       each:
         container: workload.containers
       any:
@@ -4017,7 +3676,6 @@ items:
     - name: quota-refuses-workload
       description: Warns about a quota that will refuse a running workload's next pods.
       evidence: docs
-      severity: warning
       match:
         kinds:
         - ResourceQuota
@@ -4046,6 +3704,8 @@ items:
       - NetworkPolicy
       - Service
       - Workload
+    imports:
+    - labels
     params:
       meshPorts:
       - 4143
@@ -4192,8 +3852,6 @@ items:
         targetsOf(port) != [] && !isPlaceholder(port.protocol) && targetsOf(port).all(number,
           number != null && !allowedPorts.exists(allowed, isFor(allowed, port.protocol)
             && (allowed.port in params.meshPorts || admits(allowed, number))))
-      isAppKey(key): key in ['app', 'app.kubernetes.io/name', 'k8s-app', 'name']
-      show(labels): labels.map(key, labels[key] != null, key + '=' + labels[key]).join(',')
     variables:
       ignoredType: '!lists(networkPolicy, ''Egress'') && restricts(networkPolicy.writtenEgress) ? ''Egress''
         : !lists(networkPolicy, ''Ingress'') && restricts(networkPolicy.writtenIngress) ? ''Ingress''
@@ -4224,11 +3882,11 @@ items:
           && allowedPorts.exists(one, one.port == port.number && one.protocol == port.protocol)
           && !workload.ports.exists(own, own.number == port.number)
           && !service.ports.exists(other, other.target == port.number))
+    ruleDefaults:
+      evidence: docs
     rules:
     - name: type-not-listed
       description: Warns about `egress` or `ingress` rules whose type is left out of `policyTypes`.
-      evidence: docs
-      severity: warning
       match:
         kinds:
         - NetworkPolicy
@@ -4238,8 +3896,6 @@ items:
     - name: dns-over-tcp-only
       description: Warns about port 53 allowed for TCP alone, where no policy in the namespace allows
         UDP.
-      evidence: docs
-      severity: warning
       match:
         kinds:
         - NetworkPolicy
@@ -4249,8 +3905,6 @@ items:
     - name: no-dns
       description: In a cluster at rest or with `--complete`, warns about egress rules where no policy
         in the namespace allows DNS.
-      evidence: docs
-      severity: warning
       match:
         kinds:
         - NetworkPolicy
@@ -4265,8 +3919,6 @@ items:
     - name: dns-for-other-pods
       description: In a cluster at rest or with `--complete`, warns about a workload whose egress is limited,
         and that the policies for DNS leave out.
-      evidence: docs
-      severity: warning
       match:
         during:
         - check
@@ -4280,8 +3932,6 @@ items:
     - name: selector-misses
       description: Warns about a `podSelector`, the policy's own or a peer's, that matches no pods, and
         nearly those of one workload.
-      evidence: docs
-      severity: warning
       match:
         during:
         - check
@@ -4292,21 +3942,15 @@ items:
       any:
         workload: peer.nearWorkloads()
       when: |-
-        (peer.isLocal || peer.namespace != '') && !matchesSelector(peer.podLabels, workload.podLabels) && peer.podLabels.all(key, wanted, key in workload.podLabels
-          ? wanted == workload.podLabels[key] || isMisspelling(wanted, workload.podLabels[key])
-          : workload.podLabels.exists(other, value,
-            value == wanted && (isMisspelling(key, other) || isAppKey(key) && isAppKey(other))))
-        && !networkPolicy.peers.exists(other,
+        (peer.isLocal || peer.namespace != '') && missesBySlip(peer.podLabels, workload.podLabels) && !networkPolicy.peers.exists(other,
           other.field == peer.field && matchesSelector(other.podSelector, workload.podLabels))
         && cluster.mayRead('Pod', workload.namespace) && (request.during != 'audit'
           || cluster.matching('Pod', workload.namespace, selector) == [])
-      warn: 'no pods have the labels ${show(peer.podLabels)}, so this ${peer.field == ''spec'' ? ''policy
-        does not apply to'' : ''rule does not allow''} those of ${workload.title}, which have ${show(workload.podLabels)}.
-        Correct the selector.'
+      warn: 'no pods have the labels ${showLabels(peer.podLabels, peer.podLabels)}, so this ${peer.field
+        == ''spec'' ? ''policy does not apply to'' : ''rule does not allow''} those of ${workload.title},
+        which have ${showLabels(workload.podLabels, workload.podLabels)}. Correct the selector.'
     - name: service-port-for-pod-port
       description: Warns where policies allow a Service's `port`, and not its `targetPort`.
-      evidence: docs
-      severity: warning
       match:
         during:
         - check
@@ -4321,8 +3965,6 @@ items:
     - name: service-unreachable
       description: In a cluster at rest or with `--complete`, warns where policies allow none of a Service's
         ports.
-      evidence: docs
-      severity: warning
       match:
         during:
         - check
@@ -4421,44 +4063,32 @@ items:
         DaemonSet gets no pods'' : ''new pods stay Pending'''
       isUnexplained: unmet != [] && workload.kind != 'DaemonSet' && !isPreference && !workload.isIdle
         && workload.nodeName == '' && deprecatedKeys == [] && slips == []
+    ruleDefaults:
+      evidence: seen
+      each:
+        selection: workload.nodeSelections
     rules:
     - name: deprecated-label
       description: Warns about an old key that no node has, where nodes have its replacement.
-      evidence: seen
-      severity: warning
-      each:
-        selection: workload.nodeSelections
       when: deprecatedKeys != []
       warn: no node has the deprecated label "${deprecatedKeys[0]}", so ${outcome}. Use "${params.replaced[deprecatedKeys[0]]}",
         which replaces it.
     - name: misspelt-label
       description: Warns about a value, or a standard key, that is a slip away from one that nodes have.
-      evidence: seen
-      severity: warning
-      each:
-        selection: workload.nodeSelections
       when: unmet != [] && slips != []
       warn: no node has the label "${slips[0].written}", so ${outcome}. Write "${slips[0].meant}", as
         the nodes have it.
     - name: unknown-label
       description: Warns about a required key that no node has, unless it comes on demand.
-      evidence: seen
-      severity: warning
-      each:
-        selection: workload.nodeSelections
       when: unknownKeys != [] && isUnexplained
       warn: no node has the label "${unknownKeys[0]}", so ${outcome} until one does. Label the nodes,
         or use a key from `kubectl get nodes --show-labels`. This is fine if a node autoscaler adds such
         nodes.
     - name: no-such-node
       description: In a cluster at rest, warns about any other required label that no node has.
-      evidence: seen
-      severity: warning
       match:
         during:
         - audit
-      each:
-        selection: workload.nodeSelections
       when: '!(workload.kind in [''Job'', ''CronJob'']) && unknownKeys == [] && isUnexplained'
       warn: 'no node has the label "${unmet[0].key}"${unmet[0].operator == ''In'' ? '' set to "'' + unmet[0].values.join(''"
         or "'') + ''"'' : ''''}, so ${outcome} until one does. Add such a node, or choose from `kubectl
@@ -4531,6 +4161,9 @@ items:
       kinds:
       - PodMonitor
       - Workload
+    imports:
+    - labels
+    - monitors
     params:
       injectedPorts:
       - http-envoy-prom
@@ -4555,25 +4188,6 @@ items:
         optional:
         - PodMonitor.monitoring.coreos.com
         fields:
-          selector:
-            at: spec.selector
-            type: selector
-          selectorLabels:
-            at: spec.selector.matchLabels
-            type: labels
-          hasExpressions:
-            at: spec.selector.matchExpressions[*]
-            type: exists
-          namespaces:
-            at: spec.namespaceSelector.matchNames[*]
-            listOf: name
-          anyNamespace:
-            at: spec.namespaceSelector.any
-            type: bool
-          always:
-            description: This is true, so that a relation can look in every namespace.
-            at: spec
-            type: exists
           endpoints:
             at: spec.podMetricsEndpoints[*]
             listOf: endpoint
@@ -4617,18 +4231,8 @@ items:
       anyNamespace: always
       forward: workloadsAnywhere
       reverse: monitorsAnywhere
-    functions:
-      hasTypo(labels): |-
-        wanted.all(key, value,
-          key in labels && (labels[key] == value || isMisspelling(value, labels[key])))
-      mayReadMonitor(other): cluster.mayRead('PodMonitor.monitoring.coreos.com', other.namespace)
-      hasOtherMonitor(candidate): |-
-        candidate.monitorsAnywhere().exists(other,
-          other.namespace != monitor.namespace && mayReadMonitor(other))
     variables:
-      wanted: monitor.selectorLabels
-      namespaces: 'monitor.anyNamespace ? [''''] : monitor.namespaces == [] ? [monitor.namespace] : monitor.namespaces'
-      isSpecific: monitor.selector != null && wanted != {} && !(null in namespaces)
+      isSpecific: isFilledIn && wanted != {}
       mayReadPods: '[''Pod'', ''Deployment'', ''StatefulSet'', ''DaemonSet'', ''CronJob'', ''ReplicationController'']
         .all(kind, namespaces.all(name, cluster.mayRead(kind, name)))'
       selected: monitor.workloads()
@@ -4646,21 +4250,21 @@ items:
       hasItsWorkload: selected.exists(each, each.name == monitor.name || each.selectorLabels == wanted)
       meant: |-
         monitor.anyNamespace || monitor.hasExpressions ? [] : monitor.nearWorkloads().filter(near,
-          hasTypo(near.podLabels)
+          missesBySlip(wanted, near.podLabels)
           || near.name == monitor.name && matchesSelector(monitor.selector, near.labels))
       elsewhere: |-
         monitor.namespaces != [] ? [] : monitor.workloadsAnywhere().filter(each,
           cluster.mayRead(groupKind(each.apiVersion, each.kind), each.namespace)
-          && !hasOtherMonitor(each))
+          && !hasForeignMonitor(each.monitorsAnywhere()))
       isStillSelected: matchesSelector(monitor.selector, workload.podLabels)
       losesScrapedPort: |-
         oldWorkload.declaredPorts.exists(old,
           old in monitor.scrapedPorts && !(isStillSelected && old in workload.declaredPorts))
+    ruleDefaults:
+      evidence: source
     rules:
     - name: unknown-port
       description: Warns about an endpoint's port, by name or number, that no selected pod declares.
-      evidence: source
-      severity: warning
       each:
         endpoint: monitor.endpoints
       when: lacksPort && (request.during != 'apply' || oldMonitor != null || hasItsWorkload) && mayReadPods
@@ -4670,17 +4274,13 @@ items:
     - name: selector-misses
       description: Warns about a selector that matches no pods, but a workload's own labels or nearly
         those of its pods.
-      evidence: source
-      severity: warning
       each:
         selector: monitor.selector
       when: selectsNothing && meant != [] && mayReadPods
-      warn: no pods have the labels ${wanted.map(key, key + '=' + wanted[key]).join(',')}, so Prometheus
-        scrapes nothing. Put these in the pod template of ${meant[0].title}, or select those that it has.
+      warn: no pods have the labels ${showLabels(wanted, wanted)}, so Prometheus scrapes nothing. Put
+        these in the pod template of ${meant[0].title}, or select those that it has.
     - name: other-namespace
       description: Warns where the selected pods are only in another namespace, and there is no `namespaceSelector`.
-      evidence: source
-      severity: warning
       each:
         selector: monitor.selector
       when: selectsNothing && meant == [] && elsewhere != []
@@ -4690,8 +4290,6 @@ items:
     - name: selects-nothing
       description: In a cluster at rest, reports a monitor that selects no pod or template in the namespaces
         that it names.
-      evidence: source
-      severity: warning
       match:
         during:
         - audit
@@ -4703,8 +4301,6 @@ items:
         left over.
     - name: pods-leave-monitor
       description: Warns when an update of a workload's pod labels or ports ends their scraping.
-      evidence: source
-      severity: warning
       match:
         during:
         - apply
@@ -4791,12 +4387,12 @@ items:
       names: claim
     variables:
       needsNewPods: '!workload.isIdle && !(workload.kind == ''Pod'' && workload.nodeName != '''')'
+    ruleDefaults:
+      evidence: seen
     rules:
     - name: misspelt-name
       description: Warns about an account or class that is not there, while one with nearly that name
         is.
-      evidence: seen
-      severity: warning
       each:
         written: workload.accountName
       when: written != 'default'
@@ -4808,8 +4404,6 @@ items:
     - name: misspelt-name
       description: Warns about an account or class that is not there, while one with nearly that name
         is.
-      evidence: seen
-      severity: warning
       each:
         written: workload.priorityClassName
       when: '!(written in [''system-cluster-critical'', ''system-node-critical''])'
@@ -4821,8 +4415,6 @@ items:
     - name: misspelt-name
       description: Warns about an account or class that is not there, while one with nearly that name
         is.
-      evidence: seen
-      severity: warning
       each:
         written: workload.runtimeClassName
       when: true
@@ -4834,8 +4426,6 @@ items:
     - name: misspelt-name
       description: Warns about an account or class that is not there, while one with nearly that name
         is.
-      evidence: seen
-      severity: warning
       each:
         template: workload.templates
       when: size(known.where('PersistentVolume', '', 'spec.storageClassName', missing.name)) == 0
@@ -4849,8 +4439,6 @@ items:
         - check
     - name: misspelt-claim
       description: Warns about a claim that is not there, while one with nearly that name is.
-      evidence: seen
-      severity: warning
       each:
         volume: workload.volumes
       when: '!(volume.name in workload.claimTemplates)'
@@ -4880,6 +4468,8 @@ items:
       - Workload
       - HorizontalPodAutoscaler
       skipGenerated: true
+    imports:
+    - labels
     params:
       passingTaints:
       - node.kubernetes.io/
@@ -4939,12 +4529,8 @@ items:
             type: exists
     functions:
       isAddedByController(key): key.matches('(hash|job-name|controller-uid|pod-name|-index|^deployment(config)?)$')
-      namesAnApp(key): key in ['app', 'name', 'k8s-app', 'app.kubernetes.io/name']
-      keysMeantBy(need): |-
-        need.operator != 'In' ? [] : ownLabels.filter(own, need.key in ownLabels
-          ? own == need.key && need.values.exists(value, isMisspelling(value, ownLabels[own]))
-          : ownLabels[own] in need.values
-            && (isMisspelling(own, need.key) || namesAnApp(own) && namesAnApp(need.key)))
+      meantBy(need): 'need.operator != ''In'' ? [] : need.values.map(wanted, keysMeantBy(need.key, wanted,
+        ownLabels)).flatten()'
       roomFor(count): known.room(workload.kind, workload.name, count, params.passingTaints)
     variables:
       ownLabels: workload.podLabels
@@ -4956,9 +4542,9 @@ items:
       unmet: 'requirements.filter(need, !matchesSelector({''matchExpressions'': [need]}, ownLabels))'
       wanted: 'unmet[0].key + (unmet[0].operator == ''In'' ? ''='' + unmet[0].values.join(''|'') : ''
         '' + unmet[0].operator)'
-      hasSlip: '!term.namesNamespaces && missesOwnPods && unmet.all(need, keysMeantBy(need) != []) &&
-        term.workloads() == []'
-      meantKey: keysMeantBy(unmet[0])[0]
+      hasSlip: '!term.namesNamespaces && missesOwnPods && unmet.all(need, meantBy(need) != []) && term.workloads()
+        == []'
+      meantKey: meantBy(unmet[0])[0]
       outcome: 'term in workload.requiredAffinityTerms ? ''new pods stay Pending'' : ''it has no effect'''
       needsSparePlace: workload.kind == 'Deployment' && waitsForNewPod(workload.strategy, workload.replicas)
       room: |-
@@ -4968,11 +4554,11 @@ items:
       limit: |-
         (room.cause == 'hostPort' ? 'host port %s' : room.cause == 'spread'
           ? 'the spread constraint on "%s"' : 'required anti-affinity on "%s"').format([room.key])
+    ruleDefaults:
+      evidence: seen
     rules:
     - name: spread-without-selector
       description: Warns about a spread constraint whose labelSelector is missing or empty.
-      evidence: seen
-      severity: warning
       each:
         term: workload.spreadConstraints
       when: requirements == [] && term.matchLabelKeys == []
@@ -4982,8 +4568,6 @@ items:
     - name: spread-misses-own-pods
       description: Warns about a spread constraint whose labelSelector does not match the pods that it
         is on.
-      evidence: seen
-      severity: warning
       each:
         term: workload.spreadConstraints
       when: workload.kind != 'Pod' && missesOwnPods
@@ -4992,8 +4576,6 @@ items:
     - name: tainted-domain
       description: Warns where a hard spread constraint counts a domain that has only tainted nodes, and
         so leaves no room for all replicas.
-      evidence: seen
-      severity: warning
       each:
         term: workload.limitingTerms
       when: leavesPodsOut && room.taintedDomain != ''
@@ -5002,8 +4584,6 @@ items:
         Honor` to it.'
     - name: too-few-domains
       description: Warns about more replicas than anti-affinity or a spread constraint lets run.
-      evidence: seen
-      severity: warning
       each:
         term: workload.limitingTerms
       when: leavesPodsOut && room.taintedDomain == '' && workload.restartPolicy == 'Always'
@@ -5011,8 +4591,6 @@ items:
         Pending unless a node autoscaler adds room. Add nodes, lower replicas, or make it a preference.
     - name: no-room-to-roll
       description: Warns where the replicas fit, but not the extra pod of a rolling update.
-      evidence: seen
-      severity: warning
       each:
         term: workload.limitingTerms
       when: room.term == item && room.pods == workload.replicas && room.countsOldPods
@@ -5020,8 +4598,6 @@ items:
         hangs unless a node autoscaler adds room. Set strategy.rollingUpdate.maxUnavailable: 1.'
     - name: hpa-maximum-out-of-reach
       description: Warns where those terms, or a host port, let fewer pods run than an HPA may want.
-      evidence: seen
-      severity: warning
       any:
         workload: hpa.workloads()
       when: room.cause != ''
@@ -5030,8 +4606,6 @@ items:
         lower maxReplicas.
     - name: term-without-selector
       description: Warns about an affinity or anti-affinity term that has no labelSelector.
-      evidence: seen
-      severity: warning
       each:
         term: workload.affinityTerms
       when: term.writtenSelector == null
@@ -5039,8 +4613,6 @@ items:
         ${outcome}. Give it the labels of the pods that it is about.
     - name: term-misses-own-pods
       description: Warns about a term that matches no workload, and misses its own pods by a slip.
-      evidence: seen
-      severity: warning
       each:
         term: workload.affinityTerms
       when: hasSlip
@@ -5048,8 +4620,6 @@ items:
         here has, so ${outcome}. Its own pods have ${meantKey}=${ownLabels[meantKey]}: write that.'
     - name: affinity-to-nothing
       description: In a cluster at rest, warns about required affinity to pods that are not there.
-      evidence: seen
-      severity: warning
       match:
         during:
         - audit
@@ -5125,6 +4695,8 @@ items:
           service.ports.exists(each, each.target in [only.name, only.number]))
       alternatives: 'container.portNames == [] ? '''' : ''"%s" or ''.format([container.portNames.join(''",
         "'')])'
+    ruleDefaults:
+      evidence: docs
     rules:
     - name: unknown-name
       description: Warns about a port name that is not among the container's own ports.
@@ -5139,8 +4711,6 @@ items:
     - name: wrong-number
       description: Warns about a probe on an undeclared port, where another probe asks the same of a declared
         one, it looks like a slip for one, or nothing uses the only declared one.
-      evidence: docs
-      severity: warning
       match:
         during:
         - check
@@ -5154,8 +4724,6 @@ items:
         this one if it does listen there.
     - name: number-as-text
       description: Warns about a port number in quotes, which Kubernetes takes for an invalid name.
-      evidence: docs
-      severity: warning
       match:
         during:
         - check
@@ -5242,6 +4810,8 @@ items:
       - rbac.authorization.k8s.io
       - scheduling.k8s.io
       - storage.k8s.io
+    imports:
+    - platform
     params:
       assumedVersion: '1.30'
       removed:
@@ -5359,7 +4929,6 @@ items:
       entryKey: '(written + '' '' + object.kind) in params.removed ? written + '' '' + object.kind : written'
       removedIn: params.removed[entryKey][0]
       replacement: params.removed[entryKey][1]
-      kubeletMinors: known.values('Node', 'status.nodeInfo.kubeletVersion').map(v, isSemver(v), semver(v).minor)
       clusterMinor: 'isSemver(known.version()) ? semver(known.version()).minor : kubeletMinors != [] ?
         kubeletMinors.max() : semver(params.assumedVersion).minor'
       otherChanges: |-
@@ -5373,7 +4942,6 @@ items:
       description: Warns about an API version that the cluster no longer serves, and names the one to
         use.
       evidence: seen
-      severity: warning
       each: apiVersion
       when: (written.contains('beta') || written.contains('alpha')) && entryKey in params.removed && clusterMinor
         >= removedIn
@@ -5433,7 +5001,6 @@ items:
       description: Warns about memory or ephemeral storage in thousandths of a byte, or a few bytes with
         no unit.
       evidence: docs
-      severity: warning
       each:
         container: workload.containers
       when: tinyLimits != [] || tinyRequests != []
@@ -5443,7 +5010,6 @@ items:
     - name: cores
       description: Warns about a request for 100 cores or more, unless a node has that many.
       evidence: seen
-      severity: warning
       each:
         container: workload.containers
       when: isQuantity(container.cpu) && cores >= 100.0 && hasLittleMemory && !fitsOnNode
@@ -5523,7 +5089,6 @@ items:
     - name: grants-nothing
       description: Warns about such a resource, unless another rule of the role has it right.
       evidence: seen
-      severity: warning
       each:
         rule: role.rules
       when: isForBuiltInGroups && corrections != []
@@ -5618,11 +5183,11 @@ items:
           !(own.number in [0, null]) && (own.name != null || type(backend.port) == int))
       isTargetPort: backend.owner.kind == 'Ingress' && service.ports.exists(own, own.target == backend.port)
       mayReadBackend: cluster.mayRead('Service', backendNamespace)
+    ruleDefaults:
+      evidence: source
     rules:
     - name: unknown-port
       description: Warns about a backend's port, by number or name, that its Service lacks.
-      evidence: source
-      severity: warning
       each:
         backend: route.backends
       any:
@@ -5636,7 +5201,6 @@ items:
     - name: misspelt-service
       description: Warns about a Service that is not there, while one with nearly that name has the port.
       evidence: docs
-      severity: warning
       each:
         backend: route.backends
       when: namesServicePort
@@ -5651,8 +5215,6 @@ items:
     - name: service-lacks-port
       description: Warns when a new Service lacks, or an update removes, a port that a route in its namespace
         uses.
-      evidence: source
-      severity: warning
       match:
         during:
         - apply
@@ -5804,11 +5366,11 @@ items:
             && (address.misplacedServices() != [] && address.port != ''
               || known.names('Service', address.namespace) != [])))
       ports: service.ports.map(own, own.number)
+    ruleDefaults:
+      evidence: docs
     rules:
     - name: misspelt-backend
       description: Warns about a webhook's or API's Service whose name is nearly that of one.
-      evidence: docs
-      severity: warning
       each:
         backend: caller.backends
       when: '!(backend.namespace in ['''', null])'
@@ -5819,8 +5381,6 @@ items:
         candidate: offers(backend.port)
     - name: unknown-backend-port
       description: Warns about a webhook's or API's port that its Service lacks.
-      evidence: docs
-      severity: warning
       each:
         backend: caller.backends
       any:
@@ -5830,8 +5390,6 @@ items:
         of its ports (${ports}).
     - name: misspelt-address
       description: Warns about an address of no Service, while one has nearly that name.
-      evidence: docs
-      severity: warning
       match:
         kinds:
         - Workload
@@ -5850,8 +5408,6 @@ items:
               && !caller.addresses.exists(other, other.name == service.name))
     - name: misspelt-address
       description: Warns about an address of no Service, while one has nearly that name.
-      evidence: docs
-      severity: warning
       match:
         kinds:
         - Workload
@@ -5871,8 +5427,6 @@ items:
               && !caller.addresses.exists(other, other.name == service.name))
     - name: unknown-address-port
       description: Warns about an address with a port that its Service lacks.
-      evidence: docs
-      severity: warning
       match:
         kinds:
         - Workload
@@ -5901,6 +5455,8 @@ items:
       kinds:
       - Service
       - Workload
+    imports:
+    - labels
     params:
       controllerLabels:
       - statefulset.kubernetes.io/pod-name
@@ -5932,47 +5488,40 @@ items:
             - spec.strategy.canary.stableMetadata
             - spec.strategy.canary.steps[*].experiment
     functions:
-      show(labels, keys): keys.map(key, key + '=' + labels[key]).join(',')
-      unmetBy(pods): wanted.filter(key, !(key in pods.podLabels) || pods.podLabels[key] != wanted[key])
-      hasTypo(pods): |-
-        unmetBy(pods).all(key, key in pods.podLabels
-          ? isMisspelling(wanted[key], pods.podLabels[key])
-          : pods.podLabels.exists(other, value, value == wanted[key] && isMisspelling(key, other)))
-      selectsWrongLabels(pods): unmetBy(pods).all(key, key in pods.labels && pods.labels[key] == wanted[key])
+      selectsWrongLabels(pods): unmetKeys(wanted, pods.podLabels) .all(key, key in pods.labels && pods.labels[key]
+        == wanted[key])
       isFixed(key): key.matches('(^|/)(app|name|instance|part-of|release|tier|env|environment)$')
       hasItsPort(pods): |-
-        (pods.kind != 'StatefulSet' || size(unmetBy(pods)) == size(wanted)
-          || unmetBy(pods).exists(key, isFixed(key) && !(key in pods.podLabels)))
+        (pods.kind != 'StatefulSet' || size(unmetKeys(wanted, pods.podLabels)) == size(wanted)
+          || unmetKeys(wanted, pods.podLabels).exists(key, isFixed(key) && !(key in pods.podLabels)))
         && service.ports.exists(port, pods.ports.exists(own, port.target in [own.name, own.number]))
       belongsToAnother(pods): request.during == 'apply' && pods.services() != [] && !(service.name.startsWith(pods.name
-        + '-') && hasTypo(pods))
+        + '-') && missesBySlip(wanted, pods.podLabels))
       isMeantFor(pods): |-
-        !pods.addsLabels && !belongsToAnother(pods) && (hasTypo(pods)
+        !pods.addsLabels && !belongsToAnother(pods) && (missesBySlip(wanted, pods.podLabels)
           || areNamesakes(service.name, pods.name) && (selectsWrongLabels(pods) || hasItsPort(pods)))
     variables:
       wanted: service.selector.transformMap(key, value, !(key in params.controllerLabels), value)
       hasLoosePods: request.during == 'audit' && cluster.matching('Pod', service.namespace, wanted) !=
         []
-      unmet: unmetBy(workload)
+      unmet: unmetKeys(wanted, workload.podLabels)
       found: |-
-        show(workload.podLabels, unmet.all(key, key in workload.podLabels) ? unmet
-          : workload.podLabels.filter(key, workload.podLabels[key] != null))
+        showLabels(workload.podLabels,
+          unmet.all(key, key in workload.podLabels) ? unmet : workload.podLabels)
+    ruleDefaults:
+      evidence: seen
     rules:
     - name: selector-misses
       description: Warns about a selector that matches no pods, and nearly those of one workload.
-      evidence: seen
-      severity: warning
       each:
         selector: service.selector
       any:
         workload: service.nearWorkloads()
       when: isMeantFor(workload) && service.lostWorkloads() == [] && !hasLoosePods
-      warn: 'this Service gets no endpoints: it selects ${show(wanted, unmet)}, but the pods of ${workload.title}
-        have ${found}. Correct the selector, or the labels of the pod template.'
+      warn: 'this Service gets no endpoints: it selects ${showLabels(wanted, unmet)}, but the pods of
+        ${workload.title} have ${found}. Correct the selector, or the labels of the pod template.'
     - name: selector-leaves-pods
       description: Warns when an update changes a selector that matched pods to one that does not.
-      evidence: seen
-      severity: warning
       each:
         selector: service.selector
       any:
@@ -5983,8 +5532,6 @@ items:
         applied next.'
     - name: selects-nothing
       description: In a cluster at rest, reports a selector that matches no pod and no template.
-      evidence: seen
-      severity: warning
       match:
         during:
         - audit
@@ -5992,12 +5539,10 @@ items:
         selector: service.selector
       when: wanted != {} && wanted.all(key, wanted[key] != null) && !service.hasController && service.workloads()
         == [] && !hasLoosePods && !service.nearWorkloads().exists(near, isMeantFor(near))
-      warn: 'this Service has no endpoints: no pod or pod template in this namespace has ${show(wanted,
+      warn: 'this Service has no endpoints: no pod or pod template in this namespace has ${showLabels(wanted,
         wanted)}. Apply its workload here, correct the selector, or delete the Service if it is left over.'
     - name: labels-miss-service
       description: Warns about a new workload whose pods an empty Service nearly selects.
-      evidence: seen
-      severity: warning
       match:
         during:
         - apply
@@ -6006,12 +5551,10 @@ items:
       any:
         service: workload.nearServices()
       when: '!(workload.kind in [''Job'', ''CronJob'']) && workload.services() == [] && isMeantFor(workload)'
-      warn: '${service.title} gets no endpoints: it selects ${show(wanted, unmet)}, but these pods have
-        ${found}. Correct the labels of the pod template, or the Service''s selector.'
+      warn: '${service.title} gets no endpoints: it selects ${showLabels(wanted, unmet)}, but these pods
+        have ${found}. Correct the labels of the pod template, or the Service''s selector.'
     - name: labels-leave-service
       description: Warns when an update changes pod labels so that a Service selects nothing.
-      evidence: seen
-      severity: warning
       match:
         during:
         - apply
@@ -6021,7 +5564,7 @@ items:
         service: workload.lostServices()
       when: '!(workload.kind in [''Pod'', ''Job'', ''CronJob'']) && workload.podLabels != {} && service.workloads()
         == []'
-      warn: '${service.title} loses its endpoints as the pods are replaced: it selects ${show(wanted,
+      warn: '${service.title} loses its endpoints as the pods are replaced: it selects ${showLabels(wanted,
         wanted)}, which the new pod labels do not match. Keep those labels, unless the Service is updated
         next.'
 - apiVersion: trimtab.dev/v1alpha1
@@ -6043,6 +5586,9 @@ items:
       kinds:
       - Service
       - ServiceMonitor
+    imports:
+    - labels
+    - monitors
     params:
       revealNamespace: true
     paramInfo:
@@ -6058,25 +5604,6 @@ items:
         optional:
         - ServiceMonitor.monitoring.coreos.com
         fields:
-          selector:
-            at: spec.selector
-            type: selector
-          selectorLabels:
-            at: spec.selector.matchLabels
-            type: labels
-          hasExpressions:
-            at: spec.selector.matchExpressions[*]
-            type: exists
-          namespaces:
-            at: spec.namespaceSelector.matchNames[*]
-            listOf: name
-          anyNamespace:
-            at: spec.namespaceSelector.any
-            type: bool
-          always:
-            description: This is true, so that a relation can look in every namespace.
-            at: spec
-            type: exists
           endpoints:
             at: spec.endpoints[*][?port!=]
             listOf: endpoint
@@ -6121,21 +5648,12 @@ items:
       reverse: monitorsAnywhere
     functions:
       hasScrapedPort(candidate): sets.intersects(candidate.portNames, monitor.portNames)
-      hasTypo(labels): |-
-        !monitor.hasExpressions && wanted.all(key, value,
-          key in labels && (labels[key] == value || isMisspelling(value, labels[key])))
-      mayReadMonitor(other): cluster.mayRead('ServiceMonitor.monitoring.coreos.com', other.namespace)
-      hasOtherMonitor(candidate): |-
-        candidate.monitorsAnywhere().exists(other,
-          other.namespace != monitor.namespace && mayReadMonitor(other))
       siblingHasPort(name): |-
         known.matching('Service', service.namespace, monitor.selector).exists(sibling,
           sibling.metadata.name != service.name && sibling.?spec.?ports.hasValue()
           && sibling.spec.ports.exists(own, has(own.name) && own.name == name))
     variables:
-      wanted: monitor.selectorLabels
-      namespaces: 'monitor.anyNamespace ? [''''] : monitor.namespaces == [] ? [monitor.namespace] : monitor.namespaces'
-      isSpecific: monitor.selector != null && (wanted != {} || monitor.hasExpressions) && !(null in namespaces)
+      isSpecific: isFilledIn && (wanted != {} || monitor.hasExpressions)
       mayReadServices: namespaces.all(name, cluster.mayRead('Service', name))
       selected: monitor.services()
       selectsNothing: isSpecific && selected == []
@@ -6146,21 +5664,22 @@ items:
       pointsAtPort: nearMisses(portName, offeredNames) != [] || selected.exists(each, each.hasUnnamedPort
         || portName in each.numbersAndTargets)
       meant: |-
-        wanted == {} || monitor.anyNamespace ? [] : (monitor.servicesByPodLabels() + monitor.nearServices().filter(near, hasTypo(near.labels)))
+        wanted == {} || monitor.anyNamespace ? [] : (monitor.servicesByPodLabels() + monitor.nearServices().filter(near,
+          !monitor.hasExpressions && missesBySlip(wanted, near.labels)))
           .filter(each, hasScrapedPort(each))
       elsewhere: |-
         wanted == {} || monitor.namespaces != [] ? [] : monitor.servicesAnywhere().filter(each,
           hasScrapedPort(each) && cluster.mayRead('Service', each.namespace)
-          && !hasOtherMonitor(each))
+          && !hasForeignMonitor(each.monitorsAnywhere()))
       isStillSelected: matchesSelector(monitor.selector, service.labels)
       losesScrapedPort: |-
         oldService.portNames.exists(name, name in monitor.portNames
           && !(isStillSelected && name in service.portNames) && !siblingHasPort(name))
+    ruleDefaults:
+      evidence: source
     rules:
     - name: unknown-port
       description: Warns about an endpoint's `port` that is the name of no port of the selected Services.
-      evidence: source
-      severity: warning
       each:
         endpoint: monitor.endpoints
       when: lacksPort && (request.during != 'apply' || oldMonitor != null || pointsAtPort) && mayReadServices
@@ -6170,18 +5689,14 @@ items:
     - name: selector-misses
       description: Warns about a selector that matches no Service, but its pods' labels or nearly its
         own.
-      evidence: source
-      severity: warning
       each:
         selector: monitor.selector
       when: selectsNothing && meant != [] && mayReadServices
-      warn: 'no Service has the labels ${wanted.map(key, key + ''='' + wanted[key]).join('','')}, so Prometheus
-        scrapes nothing. The selector is compared with a Service''s own labels, not its pods'': put these
-        in metadata.labels of ${meant[0].title}, or select those it has.'
+      warn: 'no Service has the labels ${showLabels(wanted, wanted)}, so Prometheus scrapes nothing. The
+        selector is compared with a Service''s own labels, not its pods'': put these in metadata.labels
+        of ${meant[0].title}, or select those it has.'
     - name: other-namespace
       description: Warns where the selected Service is only in another namespace, and there is no `namespaceSelector`.
-      evidence: source
-      severity: warning
       each:
         selector: monitor.selector
       when: selectsNothing && meant == [] && elsewhere != []
@@ -6191,8 +5706,6 @@ items:
     - name: selects-nothing
       description: In a cluster at rest, reports a monitor that selects no Service in the namespaces that
         it names.
-      evidence: source
-      severity: warning
       match:
         during:
         - audit
@@ -6205,8 +5718,6 @@ items:
         left over.
     - name: service-leaves-monitor
       description: Warns when an update of a Service's labels or port names ends its scraping.
-      evidence: source
-      severity: warning
       match:
         during:
         - apply
@@ -6319,11 +5830,11 @@ items:
             && !oldWorkload.ports.exists(other, other.number == new.number)))
       offered: 'workload.ports == [] ? ''no ports'' : ''only '' + workload.ports.map(own, show(own)).join('',
         '')'
+    ruleDefaults:
+      evidence: seen
     rules:
     - name: unknown-name
       description: Warns about a named targetPort that no selected pod has, with that protocol.
-      evidence: seen
-      severity: warning
       each:
         port: service.ports
       any:
@@ -6334,7 +5845,6 @@ items:
     - name: no-such-port
       description: In a cluster at rest, reports a named targetPort that no selected Pod has.
       evidence: source
-      severity: warning
       match:
         during:
         - audit
@@ -6349,7 +5859,6 @@ items:
       description: Warns about a numeric targetPort that the pods do not declare, where they are probed
         on another, or declare one that no Service uses.
       evidence: docs
-      severity: warning
       each:
         port: service.ports
       any:
@@ -6361,7 +5870,6 @@ items:
     - name: target-leaves-port
       description: Warns when an update moves a Service from a declared port to an undeclared one.
       evidence: docs
-      severity: warning
       match:
         during:
         - apply
@@ -6375,8 +5883,6 @@ items:
         declare ${offered}. Restore targetPort, unless they listen there or are updated next.
     - name: ports-miss-service
       description: Warns about a new workload whose pods lack the targetPort of their Service.
-      evidence: seen
-      severity: warning
       match:
         during:
         - apply
@@ -6390,8 +5896,6 @@ items:
         as they have ${offered}. Give a container that port, or correct the Service.
     - name: ports-leave-service
       description: Warns when an update renames, renumbers or removes a port that a Service targets.
-      evidence: seen
-      severity: warning
       match:
         during:
         - apply
@@ -6441,12 +5945,12 @@ items:
       isMeant(own): |-
         own.isHeadless && workload.serviceName != null && (isInPodAddress(own)
           || isMisspelling(workload.serviceName, own.name) && workload.namedServices() == [])
+    ruleDefaults:
+      evidence: seen
     rules:
     - name: wrong-service-name
       description: Warns where `serviceName` nearly is the pods' headless Service, or they address each
         other through another.
-      evidence: seen
-      severity: warning
       any:
         service: workload.services()
       when: isMeant(service) && !workload.services().exists(own, own.isHeadless && own.name == workload.serviceName)
@@ -6454,8 +5958,6 @@ items:
         from their headless ${service.title}. Set serviceName: ${service.name}, which takes deleting the
         StatefulSet with --cascade=orphan, and restart them.'
     - name: wrong-service-name
-      evidence: seen
-      severity: warning
       match:
         during:
         - check
@@ -6494,6 +5996,8 @@ items:
       - ReplicationController
       - StatefulSet
       skipGenerated: true
+    imports:
+    - autoscaling
     params:
       rewrite:
         failure-domain.beta.kubernetes.io/zone: topology.kubernetes.io/zone
@@ -6532,14 +6036,6 @@ items:
             - spec.volumeClaimTemplates
             - podSpec.volumes[*].persistentVolumeClaim
             type: exists
-      scaler:
-        fields:
-          maxReplicas:
-            at:
-            - spec.maxReplicas
-            - spec.maxReplicaCount
-            type: int
-            default: 100
       affinityTerm:
         fields:
           selector:
@@ -6553,9 +6049,6 @@ items:
     relations:
     - from: workload.hardAntiAffinity.selector
       selects: workload.podLabels
-    - from: scaler.targetName
-      names: workload
-      kind: targetKind
     lookups:
     - kind: Node
     functions:
@@ -6594,6 +6087,8 @@ items:
       mayBePinned: params.checkNodes && !keepsEveryDomain && workload.hasClaims && mostPods > 1
       isSafeToMove: hasRoom && !mayBePinned && !lacksNodes
       isOnNoNode: key != '' && !cluster.hasLabel('Node', key)
+    ruleDefaults:
+      evidence: seen
     rules:
     - name: withdraw-hard-anti-affinity
       description: Gives required anti-affinity its old key back once the workload can outgrow the new
@@ -6627,7 +6122,6 @@ items:
     - name: rewrite-hard-anti-affinity
       description: Rewrites the key of required anti-affinity if every pod then has a domain, unless a
         key is forced.
-      evidence: seen
       each:
         term: workload.hardAntiAffinity
       when: params.hardAntiAffinityKey == '' && isRewritable && isSafeToMove
@@ -6637,7 +6131,6 @@ items:
         that replaces it. Use that key in the manifest.
     - name: rewrite-affinity
       description: Rewrites the key of required affinity and of preferred terms.
-      evidence: seen
       each:
       - podSpec.affinity.podAffinity.requiredDuringSchedulingIgnoredDuringExecution[*]
       - podSpec.affinity.podAffinity.preferredDuringSchedulingIgnoredDuringExecution[*].podAffinityTerm
@@ -6649,7 +6142,6 @@ items:
         that replaces it. Use that key in the manifest.
     - name: rewrite-spread
       description: Rewrites the key of a spread constraint. In a cluster this is done on the Pods.
-      evidence: seen
       each: podSpec.topologySpreadConstraints[*]
       when: isRewritable && !wouldDuplicate
       set:
@@ -6659,7 +6151,6 @@ items:
     - name: nodes-lack-new-key
       description: Warns in place of a rewrite while only some nodes have the replacement.
       evidence: source
-      severity: warning
       each:
       - podSpec.affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution[*]
       - podSpec.affinity.podAffinity.requiredDuringSchedulingIgnoredDuringExecution[*]
@@ -6673,8 +6164,6 @@ items:
     - name: too-few-domains
       description: Warns in place of a rewrite where required anti-affinity on the new key could leave
         a pod Pending.
-      evidence: seen
-      severity: warning
       each:
         term: workload.hardAntiAffinity
       when: params.hardAntiAffinityKey == '' && isRewritable && !isSafeToMove
@@ -6688,15 +6177,12 @@ items:
     - name: duplicate-spread
       description: Warns where rewriting would give two spread constraints the same key and action.
       evidence: source
-      severity: warning
       each: podSpec.topologySpreadConstraints[*]
       when: successor != key && wouldDuplicate
       warn: ${atApply('left', 'would leave')} the spread constraint on "${key}" as it is, since rewriting
         it to "${successor}" would duplicate another. Keep only one, on "${successor}".
     - name: spread-on-no-node
       description: Warns about a spread constraint whose key no node has.
-      evidence: seen
-      severity: warning
       match:
         kinds:
         - Workload
@@ -6707,8 +6193,6 @@ items:
         nodes, or use a key from `kubectl get nodes --show-labels`.'
     - name: affinity-on-no-node
       description: Warns about required affinity whose key no node has.
-      evidence: seen
-      severity: warning
       match:
         kinds:
         - Workload
@@ -6718,8 +6202,6 @@ items:
         Label the nodes, or use a key from `kubectl get nodes --show-labels`.
     - name: ignored-on-no-node
       description: Warns about anti-affinity or a preferred term whose key no node has.
-      evidence: seen
-      severity: warning
       match:
         kinds:
         - Workload

@@ -33,6 +33,10 @@ spec:
       setOld: {}
       set: {"podSpec.containers[0].resources.requests.memory": "0"}
       expect: *removed
+    - name: pod-level resources do not help if they are of another resource
+      setOld: {}
+      set: {<<: *bare, podSpec.resources: {requests: {cpu: "1"}}}
+      expect: *removed
     - name: a workload arrives without it after its HPA
       set: *bare
       expect: *removed

@@ -35,6 +35,12 @@ spec:
       set: {spec.selector: {app: shop, teir: checkout}}
       expect:
         findings: [{rule: selector-misses, message: [teir=checkout, "app=shop,tier=checkout"]}]
+    - name: another usual key for the app's name
+      set: {spec.selector: {app.kubernetes.io/name: shop}}
+      expect:
+        findings: [{rule: selector-misses, message: [app.kubernetes.io/name=shop, "app=shop,"]}]
+    - name: but not if the selector wants both keys
+      set: {spec.selector: {app: shop, app.kubernetes.io/name: shop}}
     - name: a slip among files
       during: check
       object: *askew

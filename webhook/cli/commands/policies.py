@@ -11,6 +11,7 @@ import click
 
 from webhook.cli.settings import Settings, common_options
 from webhook.documents.documents import read_documents
+from webhook.engine.policy.libraries import library_sources
 from webhook.engine.policy.policy import Policy
 from webhook.engine.policy.schema import ParamInfo, did_you_mean
 from webhook.engine.views.definitions import built_in_source
@@ -38,11 +39,18 @@ _NO_SUBJECT = "other"
     help="yaml prints the source, to copy.",
 )
 @click.option("--views", is_flag=True, help="Print the views of objects that every policy has.")
+@click.option(
+    "--library",
+    type=click.Choice(list(library_sources())),
+    help="Print a library that policies can import.",
+)
 @common_options(cluster=False)
-def command(settings: Settings, name: str | None, output: str, views: bool) -> None:
+def command(
+    settings: Settings, name: str | None, output: str, views: bool, library: str | None
+) -> None:
     """List the policies, or explain one and its parameters."""
-    if views:
-        click.echo(built_in_source(), nl=False)
+    if views or library:
+        click.echo(library_sources()[library] if library else built_in_source(), nl=False)
         return
     policies = {policy.name: policy for policy in settings.policies()}
     if name is not None and name not in policies:

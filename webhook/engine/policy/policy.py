@@ -12,6 +12,7 @@ from webhook.engine.cel.searches import predicted_searches
 from webhook.engine.cel.sequences import compile_regex
 from webhook.engine.facts.needs import Needs
 from webhook.engine.policy.exceptions import PolicyException
+from webhook.engine.policy.libraries import with_imports
 from webhook.engine.policy.lookup_fields import (
     looked_up_fields,
     with_template_paths,
@@ -23,6 +24,7 @@ from webhook.engine.policy.rules import Rule
 from webhook.engine.policy.schema import (
     Occasion,
     PolicyError,
+    PolicySpec,
     RuleSpec,
     errors_at,
     read_document,
@@ -46,7 +48,7 @@ class Policy:
         # A placeholder, which stands in for a policy that did not load, has that error here.
         self.load_error = ""
         self.name = parsed.metadata.name
-        self.spec = spec = parsed.spec
+        self.spec = spec = with_imports(_with_rule_defaults(parsed.spec))
         self.params = checked_params(spec)
         self.workloads = self._read_workloads()
         self.model = Model(spec, self.workloads, self.params)
@@ -176,6 +178,12 @@ class Policy:
                 raise PolicyError(("spec", "match"), "it needs `kinds`, such as [Deployment]")
             rules.append(Rule(rule_spec, matcher, scope, loops, at, self.workloads))
         return rules
+
+
+def _with_rule_defaults(spec: PolicySpec) -> PolicySpec:
+    evidence, each = spec.rule_defaults.evidence, spec.rule_defaults.each
+    rules = [replace(r, evidence=r.evidence or evidence, each=r.each or each) for r in spec.rules]
+    return replace(spec, rules=rules)
 
 
 def describe_policy_error(error: PolicyError, document: Any) -> str:

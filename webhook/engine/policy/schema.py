@@ -174,6 +174,17 @@ class RuleSpec(_PolicyPart, frozen=True):
     message: str | None = None
     upkeep: bool = False
 
+    @property
+    def bound_names(self) -> list[str]:
+        return [*(self.each if isinstance(self.each, dict) else ()), *self.any]
+
+
+class RuleDefaults(_PolicyPart, frozen=True):
+    """A rule that leaves out one of these keys takes it from here."""
+
+    evidence: Evidence | None = None
+    each: str | list[str] | dict[str, str] | None = None
+
 
 class ExceptionSpec(_PolicyPart, frozen=True):
     match: Match
@@ -182,10 +193,23 @@ class ExceptionSpec(_PolicyPart, frozen=True):
     expires: str | None = None
 
 
-class PolicySpec(_PolicyPart, frozen=True):
-    rules: Annotated[list[RuleSpec], Meta(min_length=1)]
-    match: Match = Match()
+class _Definitions(_PolicyPart, frozen=True, kw_only=True):
     description: str = ""
+    views: dict[str, ViewSpec] = {}
+    relations: list[RelationSpec] = []
+    functions: dict[str, Expression] = {}
+    variables: dict[str, Expression] = {}
+
+
+class Library(_Definitions, frozen=True):
+    kind: Literal["Library"]
+
+
+class PolicySpec(_Definitions, frozen=True):
+    rules: Annotated[list[RuleSpec], Meta(min_length=1)]
+    rule_defaults: RuleDefaults = RuleDefaults()
+    imports: list[str] = []
+    match: Match = Match()
     mode: Mode = "enforce"
     lock_mode: bool = False
     allow_skip: bool = True
@@ -194,10 +218,6 @@ class PolicySpec(_PolicyPart, frozen=True):
     param_info: dict[str, ParamInfo] = {}
     pod_templates: dict[str, str] = {}
     lookups: list[Lookup] = []
-    views: dict[str, ViewSpec] = {}
-    relations: list[RelationSpec] = []
-    functions: dict[str, Expression] = {}
-    variables: dict[str, Expression] = {}
 
 
 class Metadata(msgspec.Struct, frozen=True):
@@ -227,7 +247,7 @@ def to_policy_error(error: msgspec.ValidationError, document: Any = None) -> Pol
     pattern = parse(place) if place else ()
     path: Any = pattern[: pattern.index(...)] if ... in pattern else pattern
     if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", cause, re.DOTALL):
-        structs = _PolicyPart.__subclasses__()
+        structs: list[type[_PolicyPart]] = [*_PolicyPart.__subclasses__(), PolicySpec]
         keys = {key for struct in structs for key in struct.__struct_encode_fields__}
         hint = did_you_mean(unknown[1], keys - {unknown[1]})
         found = walk(document, (*pattern, unknown[1]), lenient=True)

@@ -36,7 +36,7 @@ class Vocabulary:
         self._macros = Macros(self._read_functions(), model.methods)
         self._variables = {name: cel_source(source) for name, source in spec.variables.items()}
         # These are the names that any rule binds under `each` or `any`.
-        self._loop_names = {name for rule in spec.rules for name in _names_bound_by(rule)}
+        self._loop_names = {name for rule in spec.rules for name in rule.bound_names}
         self._scopes: dict[frozenset[str], Scope] = {}
 
     def _read_functions(self) -> dict[str, OwnFunction]:
@@ -51,10 +51,10 @@ class Vocabulary:
 
     def scope_of(self, rule: RuleSpec, at: Path) -> Scope:
         """Return the scope of the rule at `at`. Rules that hide the same views share one."""
-        for name in _names_bound_by(rule):
+        for name in rule.bound_names:
             if name in RESERVED_NAMES or name in self._variables:
                 raise PolicyError(at, f"it binds the name {name}, which is taken")
-        hidden = frozenset(self._model.own_names.keys() & _names_bound_by(rule))
+        hidden = frozenset(self._model.own_names.keys() & rule.bound_names)
         if hidden not in self._scopes:
             self._scopes[hidden] = self._new_scope(self._variables, hidden)
         return self._scopes[hidden]
@@ -123,7 +123,3 @@ class Vocabulary:
                     raise PolicyError(place, f"there is no {variable}.{key}{hint}")
         with errors_at(*place):
             looked_up_fields(reads)
-
-
-def _names_bound_by(rule: RuleSpec) -> list[str]:
-    return [*(rule.each if isinstance(rule.each, dict) else ()), *rule.any]
