@@ -260,6 +260,15 @@ def test_files_take_every_patch_whoever_applies_them():
     assert [(each.action, each.on_pods) for each in result.findings] == [("mutate", False)] * 3
 
 
+def test_an_audit_reports_upkeep_that_fires_only_on_the_pods():
+    withdraws = CONTAINERS | {"upkeep": True, "remove": "tty"}
+    withdraws["when"] = "history.onPod && 'tty' in patched"
+    documents = [policy("own", ["Deployment"], ADDS, withdraws)]
+    stored = evaluate(documents, deployment()).object
+    result = evaluate(documents, stored, during="audit", record=False)
+    assert [(each.rule, each.on_pods) for each in result.findings] == [("rule-1", True)]
+
+
 def test_a_field_that_cannot_change_keeps_an_earlier_patch():
     rule = {"each": "spec.volumeClaimTemplates[*]", "set": {"spec.storageClassName": "'fast'"}}
     sent, stored = (written_by("Terraform", "StatefulSet") for _ in range(2))

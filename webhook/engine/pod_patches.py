@@ -121,9 +121,7 @@ def predict(
     spec = WORKLOADS[review.kind].pod_spec_in(obj)
     # A create's patches were made in this very request, so upkeep rules have nothing to withdraw.
     is_new = options.during == "apply" and review.old is None
-    has_record = not is_new and bool(
-        get(obj, patch_record.RECORD_PATH) or get(obj, revisions.REVISIONS_PATH)
-    )
+    has_record = not is_new and _has_record(obj)
     for target in plan.pod_targets:
         is_upkeep = target.rule.spec.upkeep
         if (is_upkeep and not has_record) or not target.is_in(spec):
@@ -142,6 +140,9 @@ def add_predicted_findings(
     """Add findings for the patches that the workload's Pods will get, and drop the warnings which
     say that those patches were not made. Return the workload with those patches."""
     result = evaluation.result
+    # If no mutation fired on the workload, only the upkeep of earlier patches can fire on its Pods.
+    if not (result.findings or _has_record(obj)):
+        return obj
     predicted = predict(engine, evaluation, obj, placement) or Result(obj)
     on_pods = {(each.policy, each.rule, each.path) for each in predicted.findings}
     failed_rules = {(e.policy, e.rule) for e in predicted.unchecked if e.cause == "error"}
@@ -160,6 +161,10 @@ def add_predicted_findings(
     result.findings = [f for f in result.findings if not is_superseded(f)] + predicted.findings
     result.unchecked += [each for each in predicted.unchecked if each not in result.unchecked]
     return predicted.object
+
+
+def _has_record(obj: Json) -> bool:
+    return bool(get(obj, patch_record.RECORD_PATH) or get(obj, revisions.REVISIONS_PATH))
 
 
 def _run_for_pods(
