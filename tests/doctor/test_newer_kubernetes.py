@@ -5,7 +5,7 @@ import pytest
 from dev.controlplane import ControlPlane
 from tests.doctor.states import store
 from tests.objects import deployment, hpa, object_metric
-from webhook.objects.scheduling import admits
+from webhook.objects.scheduling import NodeFilter
 
 
 @pytest.fixture(scope="module")
@@ -52,4 +52,4 @@ def test_an_hpa_wakes_only_what_it_scaled_to_zero(
 def test_a_toleration_that_compares_numbers(operator, own, taint, tolerated):
     node = {"spec": {"taints": [{"key": "sla", "value": taint, "effect": "NoSchedule"}]}}
     spec = {"tolerations": [{"key": "sla", "operator": operator, "value": own}]}
-    assert admits(node, spec) == tolerated
+    assert NodeFilter(spec).admits(node) == tolerated

@@ -51,7 +51,7 @@ def test_indexes_agree_with_a_plain_search_after_every_change(changes):
         values = sorted({o["metadata"]["labels"].get("a") for o in stored} - {None})
         assert index.answer(Query("labelValues", field="a")) == values
         assert index.answer(Query("hasLabel", field="a")) == bool(values)
-        keys = [each["metadata"].get("labels", {}).keys() for each in index]
+        keys = [each["metadata"].get("labels", {}).keys() for each in stored]
         has_a_without_b = any("a" in each and "b" not in each for each in keys)
         assert index.answer(Query("hasLabel", field="a", value="b")) == has_a_without_b
         assert index.answer(Query("values", field="target")) == sorted(

@@ -74,7 +74,8 @@ def test_objects_may_change_while_an_index_is_built(changes):
     for query, steps in zip(queries, builds, strict=True):
         list(steps)
         assert not index.lacks_table_for(query)
-        assert index.answer(query) == Index(index).answer(query)
+        rebuilt = Index(index.answer(Query("objects", "node.")))
+        assert index.answer(query) == rebuilt.answer(query)
 
 
 @pytest.mark.parametrize(("text", "is_limit"), [("[" * 60 + "]" * 60, True), ("[", False)])

@@ -72,10 +72,6 @@ def domains(nodes: Iterable[Json], pod_spec: Json, key: str) -> dict[str, int]:
     return dict(sorted(Counter(str(each[key] or "") for each in labels if key in each).items()))
 
 
-def admits(node: Json, pod_spec: Json) -> bool:
-    return NodeFilter(pod_spec).admits(node)
-
-
 def labels_of_node(node: Json) -> Json:
     labels = node["metadata"].get("labels")
     return labels if type(labels) is dict else {}

@@ -8,7 +8,7 @@ from contextlib import ExitStack, suppress
 from typing import Any, Self, TypeVar
 
 from webhook.cluster.cache.fetching import NotCached
-from webhook.cluster.cache.listed_facts import ListedFacts
+from webhook.cluster.cache.listed_facts import MAX_FILTERED_LISTS, ListedFacts
 from webhook.cluster.client.api import Api, ApiError
 from webhook.cluster.client.discovery import Discovery
 from webhook.engine.facts.needs import Needs
@@ -16,10 +16,6 @@ from webhook.engine.facts.queries import Query, Unknown
 from webhook.objects.paths import Json
 
 T = TypeVar("T")
-
-# A lookup lists only the namespace, name or labels that it asks about. After this many lookups of
-# one kind, listing all the kind's objects once is cheaper.
-_MAX_FILTERED_LISTS = 16
 
 
 class BlockingCluster:
@@ -53,7 +49,7 @@ class BlockingCluster:
         with suppress(NotCached):
             return self._facts.answer(query)
         self._lookups_by_kind[query.kind] += 1
-        if self._lookups_by_kind[query.kind] > _MAX_FILTERED_LISTS:
+        if self._lookups_by_kind[query.kind] > MAX_FILTERED_LISTS:
             # If the user may not list all namespaces, fall back to the query's own filtered list.
             with suppress(Unknown):
                 self._wait(self._facts.fetch(Query("objects", query.kind)))

@@ -23,6 +23,8 @@ from webhook.objects.paths import Json
 
 # When a review searches all namespaces for a name, it leaves out objects larger than this.
 _MAX_SAME_NAME_BYTES = 64 * 1024
+# After this many lists of one kind by namespace, name or labels, one unfiltered list is cheaper.
+MAX_FILTERED_LISTS = 16
 
 
 class Listing(NamedTuple):

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from webhook.cluster.cache.fetching import NotCached
-from webhook.cluster.cache.listed_facts import ListedFacts, Listing
+from webhook.cluster.cache.listed_facts import MAX_FILTERED_LISTS, ListedFacts, Listing
 from webhook.cluster.client.api import Api, ApiError
 from webhook.cluster.client.discovery import Discovery
 from webhook.cluster.client.listing import is_connection_or_login_failure
@@ -20,8 +20,6 @@ from webhook.objects.paths import Json
 
 # The facts of all the audits in one process may take half of the container's default memory limit.
 _MEMORY_LIMIT = MemoryLimit(512 * 1024 * 1024)
-# After this many lists of one kind filtered by name or labels, one unfiltered list is cheaper.
-_MAX_FILTERED_LISTS = 16
 
 # A progress callback takes the activity, the count so far, and the total if that is known.
 Progress = Callable[[str, int, int | None], None]
@@ -100,7 +98,7 @@ class Snapshot(ListedFacts):
         if self.namespace and namespaced and not query.namespace:
             listing = super()._listing_for(query)
             filtered = self._filtered_listings[query.kind]
-            if len(filtered) < _MAX_FILTERED_LISTS:
+            if len(filtered) < MAX_FILTERED_LISTS:
                 filtered.add(listing)
             if listing in filtered:
                 return listing

@@ -60,9 +60,6 @@ class Index:
         for obj in objects:
             self.put(obj)
 
-    def __iter__(self) -> Iterator[Json]:
-        return map(unpack, self._objects.values())
-
     def __len__(self) -> int:
         return len(self._objects)
 

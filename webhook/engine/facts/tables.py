@@ -151,11 +151,7 @@ class SearchTable:
             terms += self._terms_of_labels(query.labels, terms_to_search)
         else:
             terms += terms_to_search(query.value) if query.near else [query.value]
-        keys: set[Key] = set()
-        for term in terms:
-            if entry := self._keys.get(self._slot(scope, term)):
-                keys |= entry if isinstance(entry, set) else {entry}
-        return keys
+        return {key for term in terms for key in self._keys_under(scope, term)}
 
     def _slot(self, scope: str, term: Hashable) -> Hashable:
         # A label's hash takes a tenth of the memory of its text. `meets_query` catches a collision.

@@ -29,7 +29,7 @@ from webhook.names import SKIP_ANNOTATION
 from webhook.objects.kinds import WORKLOADS
 from webhook.objects.patch import put
 from webhook.objects.paths import Json, get, pointer, walk
-from webhook.objects.scheduling import REQUIRED, admits
+from webhook.objects.scheduling import REQUIRED, NodeFilter
 
 _STEP = "trimtab-patches"
 _LIMIT_RANGES = Resource("", "v1", "LimitRange", "limitranges", True)
@@ -164,7 +164,7 @@ async def _fits_a_node(reader: Reader, workload: Json, spec: Json, added: list[E
             for sibling in on_node:
                 free[resource] += resources.total(sibling).get(resource, 0)
                 free[resource] -= resources.total(_without_patches(sibling, added)).get(resource, 0)
-        if admits(node, spec) and resources.fits_node(spec, free):
+        if NodeFilter(spec).admits(node) and resources.fits_node(spec, free):
             return True
     return False
 
@@ -191,11 +191,8 @@ async def _missing_label_problem(
     spreads = spec.get(patch_record.SPREAD_CONSTRAINTS) or ()
     terms = [each for each in spreads if each["whenUnsatisfiable"] == "DoNotSchedule"]
     terms += at(spec, f"affinity.podAffinity.{REQUIRED}") or ()
-    nodes = [
-        node
-        for node in await reader.list_objects(NODES)
-        if admits(node, spec) and all(term["topologyKey"] in labels_of(node) for term in terms)
-    ]
+    admitted = filter(NodeFilter(spec).admits, await reader.list_objects(NODES))
+    nodes = [n for n in admitted if all(term["topologyKey"] in labels_of(n) for term in terms)]
     for entry in blocking:
         if unlabelled := short_list(name_of(n) for n in nodes if entry.value not in labels_of(n)):
             message = (
