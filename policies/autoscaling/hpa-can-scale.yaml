@@ -85,7 +85,9 @@ spec:
           || scaler.similarWorkloads().exists(like,
             shareAWord(hpa.targetName, like.name) && couldBeTarget(like))))
     # The target may be of any kind, and not only a workload, so these use lookups.
-    isAbsent: isScalable && !known.has(kind, hpa.namespace, hpa.targetName) && !hasSuggestion
+    isAbsent: >-
+      isScalable && !known.has(kind, hpa.namespace, hpa.targetName) && !isUnfilled(hpa.targetName)
+      && !hasSuggestion
     otherNamespaces: >-
       known.named(kind, hpa.targetName, 32).map(found, found.metadata.namespace)
       .filter(name, cluster.mayRead(kind, name))
@@ -135,7 +137,7 @@ spec:
       evidence: source
       severity: error
       each: {reference: hpa.fullTarget}
-      when: isMalformed
+      when: isMalformed && !isUnfilled(hpa.targetApiVersion)
       warn: >-
         scaleTargetRef.apiVersion "${hpa.targetApiVersion}" is malformed, so the HPA will never find
         ${hpa.targetKind} "${hpa.targetName}". Write it as in that object's own manifest, such as
@@ -155,7 +157,7 @@ spec:
     - name: not-scalable
       description: Warns about a target whose kind has no scale subresource.
       each: {reference: hpa.fullTarget}
-      when: isServed && !isScalable
+      when: isServed && !isScalable && !isUnfilled(hpa.targetKind)
       warn: >-
         kind ${hpa.targetKind} of "${hpa.targetApiVersion}" cannot be scaled, so the HPA will never
         act on "${hpa.targetName}". Target a Deployment, a StatefulSet or another kind with a scale

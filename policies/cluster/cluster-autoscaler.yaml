@@ -159,7 +159,7 @@ spec:
         namespaces: [kube-system]
         names: [aws-auth]
       each: data.mapRoles
-      when: parseError != ''
+      when: parseError != '' && !(isUnfilled(item) && type(roles) == string)
       warn: >-
         mapRoles does not parse (${parseError}), so nodes that rely on it cannot join or report.
         Make it a YAML list whose entries have rolearn, username and groups.

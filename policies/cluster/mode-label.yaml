@@ -19,7 +19,7 @@ spec:
       description: Warns about any value but deny, enforce, warn, audit and disabled.
       evidence: source
       each: metadata.labels["trimtab.dev/mode"]
-      when: "!(item in modes)"
+      when: "!(item in modes) && !isUnfilled(item)"
       warn: >-
         "${item}" is no mode, so the label trimtab.dev/mode is ignored and each policy keeps its
         own. Use ${similarModes != [] ? '"' + similarModes[0] + '"'

@@ -76,7 +76,7 @@ spec:
     lacksDefault: isUndecided && !service.hasPool && classes != [] && size(defaults) != 1
     hasUnknownClass: >-
       isBalancer && wanted != '' && !wanted.contains('/') && !(wanted in params.otherClasses)
-      && classes != [] && !(wanted in classNames)
+      && classes != [] && !(wanted in classNames) && !isUnfilled(wanted)
 
     # A cloud's controller adds its finalizer first, and then reports its own errors as Events.
     isTakenUp: >-

@@ -155,10 +155,10 @@ spec:
       : kind == 'service.' && described.name.matches(r'^[^.]*\.[^.]*\.svc(\.|$)')
         ? described.name.split('.')[1]
       : (droppedNamespaces + [own])[0]
-    namesOtherNamespace: "!(writtenNamespace in ['', own])"
+    namesOtherNamespace: "!(writtenNamespace in ['', own]) && !isUnfilled(writtenNamespace)"
     isAbsent: >-
-      kind != 'namespace.' && !namesOtherNamespace && !known.has(kind, own, described.name)
-      && !isServedByAnnotation
+      kind != 'namespace.' && writtenNamespace in ['', own] && !known.has(kind, own, described.name)
+      && !isServedByAnnotation && !isUnfilled(described.kind + described.name)
     # A few other namespaces with the object are proof enough, however many there are.
     elsewhere: >-
       namespacesOf(cluster.named(kind, described.name, 32 + size(params.allowedNamespaces)))
@@ -205,7 +205,8 @@ spec:
     picked: >-
       (params.namespaceLabels.map(key, key in selector.matchLabels, [selector.matchLabels[key]])
         + onNamespace.map(each, each.operator == 'In', each.values))
-      .filter(names, !(own in names)).flatten().filter(name, !(name in params.allowedNamespaces))
+      .filter(names, !names.exists(name, name == own || isUnfilled(name)))
+      .flatten().filter(name, !(name in params.allowedNamespaces))
     picksOthers: >-
       picked != [] || onNamespace.exists(each, each.operator == 'NotIn' && own in each.values)
     whatIsPicked: >-

@@ -98,13 +98,16 @@ spec:
       && size(domains) >= size(known.domains(podSpec, oldKey))
     # A Pod that has an owner is counted with that owner.
     isOwnedPod: workload.kind == 'Pod' && workload.ownerKinds != []
-    mostPods: >-
-      ((isOwnedPod ? [] : [workload]) + term.workloads())
-      .map(pods, withSurge(mostReplicas(pods), surgeOf(pods))).sum()
+    counted: "(isOwnedPod ? [] : [workload]) + term.workloads()"
+    mostPods: counted.map(pods, withSurge(mostReplicas(pods), surgeOf(pods))).sum()
+    # A count that is null is a placeholder.
+    hasNumbers: >-
+      counted.all(pods, pods.replicas != null && surgeOf(pods).matches('^[0-9]+%?$')
+        && pods.scalers().all(each, each.maxReplicas != null))
     # Trimtab sees neither other Pods that no controller made, nor the pods of other namespaces.
     isCountable: >-
       (workload.kind != 'Pod' || isOwnedPod) && !term.selectsNamespaces
-      && term.namespaces.all(each, each == workload.namespace)
+      && term.namespaces.all(each, each == workload.namespace) && hasNumbers
     hasRoom: "!params.checkNodes || keepsEveryDomain || isCountable && mostPods <= size(domains)"
     # Without Nodes, as in `fix` with no cluster, nothing shows that the new key leaves room.
     lacksNodes: params.checkNodes && known.names('Node', '') == []
@@ -113,7 +116,7 @@ spec:
     isSafeToMove: hasRoom && !mayBePinned && !lacksNodes
 
     # This only ever gives a warning, as a node autoscaler may be about to add a node with the key.
-    isOnNoNode: key != '' && !cluster.hasLabel('Node', key)
+    isOnNoNode: key != '' && !isUnfilled(key) && !cluster.hasLabel('Node', key)
 
   ruleDefaults: {evidence: seen}
   rules:
@@ -127,7 +130,7 @@ spec:
       each: {term: workload.hardAntiAffinity}
       when: >-
         params.hardAntiAffinityKey == '' && oldKey != key && newKey == key
-        && !('topologyKey' in history.unsure) && !hasRoom
+        && !('topologyKey' in history.unsure) && !hasRoom && hasNumbers
       set:
         topologyKey: oldKey
       message: >-
@@ -211,7 +214,7 @@ spec:
         ${lacksNodes ? 'no Node is known, so the domains cannot be counted'
         : hasRoom ? 'their volumes may tie two of them to the same one'
         : isCountable ? 'there can be %d pods, counting any surge and HPA'.format([mostPods])
-        : 'the other pods that the term matches cannot be counted'}. Use the new key
+        : 'the pods that the term matches cannot be counted'}. Use the new key
         ${lacksNodes ? 'if there are enough, or else ' : ''}in a preferred term or a spread
         constraint.
 

@@ -50,7 +50,8 @@ functions:
   hasPodRequest(pods, metric): >-
     metric.container == '' && pods.podRequests != {} && (metric.resource in pods.podRequests
       || pods.runningContainers.exists(c, c.isInjected || metric.resource in c.requests))
-  lacksRequest(pods, metric): lackingIn(pods, metric) != [] && !hasPodRequest(pods, metric)
+  lacksRequest(pods, metric): >-
+    lackingIn(pods, metric) != [] && !hasPodRequest(pods, metric) && !isUnfilled(metric.resource)
   requestsZero(pods, metric): >-
     measuredIn(pods, metric).all(c,
       metric.resource in c.requests && c.requests[metric.resource] in ['0', '0m', '0Mi'])

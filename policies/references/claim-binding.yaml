@@ -49,7 +49,8 @@ spec:
       isQuantity(claim.storage) && isQuantity(persistentVolume.storage)
       && quantity(claim.storage) > quantity(persistentVolume.storage)
     lackingModes: >-
-      persistentVolume.accessModes == [] ? []
+      persistentVolume.accessModes == []
+      || (persistentVolume.accessModes + claim.accessModes).exists(mode, isUnfilled(mode)) ? []
       : claim.accessModes.filter(mode, !(mode in persistentVolume.accessModes))
     # A volume that is reserved for a claim is bound to it without any of these tests.
     conflict: >-

@@ -84,7 +84,8 @@ spec:
         other.ports.exists(each, each.target in [own.name, own.number])))
     leavesPortUnused: >-
       request.during != 'apply' && type(port.target) == int && !service.isHeadless && isUnserved
-      && !(port.target in probed) && unusedPorts.exists(own, own.protocol == port.protocol
+      && !(port.target in probed) && workload.ports.all(own, own.number != null)
+      && unusedPorts.exists(own, own.protocol == port.protocol
         && (own.name == port.name && port.name != '' || isMistypedNumber(port.target, own.number)
           || size(unusedPorts) == 1 && isForUsers(own) && !isForExporter))
       && !workload.runningContainers.exists(c, c.ports == [] && !c.isSidecar || listensOnTarget(c))

@@ -388,8 +388,8 @@ items:
         && (claim.hasClass || request.during != 'check')
       isTooSmall: isQuantity(claim.storage) && isQuantity(persistentVolume.storage) && quantity(claim.storage)
         > quantity(persistentVolume.storage)
-      lackingModes: 'persistentVolume.accessModes == [] ? [] : claim.accessModes.filter(mode, !(mode in
-        persistentVolume.accessModes))'
+      lackingModes: 'persistentVolume.accessModes == [] || (persistentVolume.accessModes + claim.accessModes).exists(mode,
+        isUnfilled(mode)) ? [] : claim.accessModes.filter(mode, !(mode in persistentVolume.accessModes))'
       conflict: |-
         persistentVolume.isReserved ? '' : hasOtherClass ? 'the claim has storageClassName "%s" and the volume "%s"'
           .format([claim.class, persistentVolume.class])
@@ -611,7 +611,7 @@ items:
         names:
         - aws-auth
       each: data.mapRoles
-      when: parseError != ''
+      when: parseError != '' && !(isUnfilled(item) && type(roles) == string)
       warn: mapRoles does not parse (${parseError}), so nodes that rely on it cannot join or report. Make
         it a YAML list whose entries have rolearn, username and groups.
     - name: aws-auth-groups
@@ -1210,7 +1210,7 @@ items:
       fallbacks: 'service.annotatedClass in classNames ? [service.annotatedClass] : defaults'
       lacksDefault: isUndecided && !service.hasPool && classes != [] && size(defaults) != 1
       hasUnknownClass: isBalancer && wanted != '' && !wanted.contains('/') && !(wanted in params.otherClasses)
-        && classes != [] && !(wanted in classNames)
+        && classes != [] && !(wanted in classNames) && !isUnfilled(wanted)
       isTakenUp: |-
         service.finalizers.exists(name,
           name.matches(r'load-balancer|(service\.k8s\.aws|eks\.amazonaws\.com|gke\.networking\.io)/'))
@@ -2127,7 +2127,8 @@ items:
               same.kind in ['Deployment', 'StatefulSet', 'Rollout'])
             || scaler.similarWorkloads().exists(like,
               shareAWord(hpa.targetName, like.name) && couldBeTarget(like))))
-      isAbsent: isScalable && !known.has(kind, hpa.namespace, hpa.targetName) && !hasSuggestion
+      isAbsent: isScalable && !known.has(kind, hpa.namespace, hpa.targetName) && !isUnfilled(hpa.targetName)
+        && !hasSuggestion
       otherNamespaces: known.named(kind, hpa.targetName, 32).map(found, found.metadata.namespace) .filter(name,
         cluster.mayRead(kind, name))
       otherHpas: |-
@@ -2162,7 +2163,7 @@ items:
       severity: error
       each:
         reference: hpa.fullTarget
-      when: isMalformed
+      when: isMalformed && !isUnfilled(hpa.targetApiVersion)
       warn: 'scaleTargetRef.apiVersion "${hpa.targetApiVersion}" is malformed, so the HPA will never find
         ${hpa.targetKind} "${hpa.targetName}". Write it as in that object''s own manifest, such as ${known.apiVersion('''',
         hpa.targetKind) == '''' ? ''apps/v1'' : known.apiVersion('''', hpa.targetKind)}.'
@@ -2178,7 +2179,7 @@ items:
       description: Warns about a target whose kind has no scale subresource.
       each:
         reference: hpa.fullTarget
-      when: isServed && !isScalable
+      when: isServed && !isScalable && !isUnfilled(hpa.targetKind)
       warn: kind ${hpa.targetKind} of "${hpa.targetApiVersion}" cannot be scaled, so the HPA will never
         act on "${hpa.targetName}". Target a Deployment, a StatefulSet or another kind with a scale subresource.
     - name: target-missing
@@ -2424,9 +2425,9 @@ items:
         : described.namespace != '' ? described.namespace : described.name.contains('/') ? described.name.split('/')[0] : kind == 'service.' && described.name.matches(r'^[^.]*\.[^.]*\.svc(\.|$)')
           ? described.name.split('.')[1]
         : (droppedNamespaces + [own])[0]
-      namesOtherNamespace: '!(writtenNamespace in ['''', own])'
-      isAbsent: kind != 'namespace.' && !namesOtherNamespace && !known.has(kind, own, described.name)
-        && !isServedByAnnotation
+      namesOtherNamespace: '!(writtenNamespace in ['''', own]) && !isUnfilled(writtenNamespace)'
+      isAbsent: kind != 'namespace.' && writtenNamespace in ['', own] && !known.has(kind, own, described.name)
+        && !isServedByAnnotation && !isUnfilled(described.kind + described.name)
       elsewhere: namespacesOf(cluster.named(kind, described.name, 32 + size(params.allowedNamespaces)))
         .filter(other, other != own && counts(other))
       nameable: 'params.revealNamespace ? elsewhere.filter(other, cluster.mayRead(kind, other)) : []'
@@ -2457,7 +2458,7 @@ items:
       picked: |-
         (params.namespaceLabels.map(key, key in selector.matchLabels, [selector.matchLabels[key]])
           + onNamespace.map(each, each.operator == 'In', each.values))
-        .filter(names, !(own in names)).flatten().filter(name, !(name in params.allowedNamespaces))
+        .filter(names, !names.exists(name, name == own || isUnfilled(name))) .flatten().filter(name, !(name in params.allowedNamespaces))
       picksOthers: picked != [] || onNamespace.exists(each, each.operator == 'NotIn' && own in each.values)
       whatIsPicked: 'picked != [] ? ''namespace "'' + picked[0] + ''"'' : ''only other namespaces'''
       isOnSelector: '!has(item.kind)'
@@ -3507,7 +3508,7 @@ items:
       description: Warns about any value but deny, enforce, warn, audit and disabled.
       evidence: source
       each: metadata.labels["trimtab.dev/mode"]
-      when: '!(item in modes)'
+      when: '!(item in modes) && !isUnfilled(item)'
       warn: '"${item}" is no mode, so the label trimtab.dev/mode is ignored and each policy keeps its
         own. Use ${similarModes != [] ? ''"'' + similarModes[0] + ''"'' : ''deny, enforce, warn, audit
         or disabled''}.'
@@ -5816,7 +5817,7 @@ items:
         workload.ports.filter(own, own.hostPort == 0 && !workload.services().exists(other,
           other.ports.exists(each, each.target in [own.name, own.number])))
       leavesPortUnused: |-
-        request.during != 'apply' && type(port.target) == int && !service.isHeadless && isUnserved && !(port.target in probed) && unusedPorts.exists(own, own.protocol == port.protocol
+        request.during != 'apply' && type(port.target) == int && !service.isHeadless && isUnserved && !(port.target in probed) && workload.ports.all(own, own.number != null) && unusedPorts.exists(own, own.protocol == port.protocol
           && (own.name == port.name && port.name != '' || isMistypedNumber(port.target, own.number)
             || size(unusedPorts) == 1 && isForUsers(own) && !isForExporter))
         && !workload.runningContainers.exists(c, c.ports == [] && !c.isSidecar || listensOnTarget(c))
@@ -6078,15 +6079,18 @@ items:
       keepsEveryDomain: '!known.hasLabelWithout(''Node'', newKey, oldKey) && size(domains) >= size(known.domains(podSpec,
         oldKey))'
       isOwnedPod: workload.kind == 'Pod' && workload.ownerKinds != []
-      mostPods: '((isOwnedPod ? [] : [workload]) + term.workloads()) .map(pods, withSurge(mostReplicas(pods),
-        surgeOf(pods))).sum()'
+      counted: '(isOwnedPod ? [] : [workload]) + term.workloads()'
+      mostPods: counted.map(pods, withSurge(mostReplicas(pods), surgeOf(pods))).sum()
+      hasNumbers: |-
+        counted.all(pods, pods.replicas != null && surgeOf(pods).matches('^[0-9]+%?$')
+          && pods.scalers().all(each, each.maxReplicas != null))
       isCountable: (workload.kind != 'Pod' || isOwnedPod) && !term.selectsNamespaces && term.namespaces.all(each,
-        each == workload.namespace)
+        each == workload.namespace) && hasNumbers
       hasRoom: '!params.checkNodes || keepsEveryDomain || isCountable && mostPods <= size(domains)'
       lacksNodes: params.checkNodes && known.names('Node', '') == []
       mayBePinned: params.checkNodes && !keepsEveryDomain && workload.hasClaims && mostPods > 1
       isSafeToMove: hasRoom && !mayBePinned && !lacksNodes
-      isOnNoNode: key != '' && !cluster.hasLabel('Node', key)
+      isOnNoNode: key != '' && !isUnfilled(key) && !cluster.hasLabel('Node', key)
     ruleDefaults:
       evidence: seen
     rules:
@@ -6102,7 +6106,7 @@ items:
       each:
         term: workload.hardAntiAffinity
       when: params.hardAntiAffinityKey == '' && oldKey != key && newKey == key && !('topologyKey' in history.unsure)
-        && !hasRoom
+        && !hasRoom && hasNumbers
       set:
         topologyKey: oldKey
       message: '${atApply(''changed'', ''would change'')} topologyKey "${key}" back to "${oldKey}", as
@@ -6171,8 +6175,8 @@ items:
         each pod needs a domain of its own, ${lacksNodes ? ''but'' : ''and these can use %d, but''.format([size(domains)])}
         ${lacksNodes ? ''no Node is known, so the domains cannot be counted'' : hasRoom ? ''their volumes
         may tie two of them to the same one'' : isCountable ? ''there can be %d pods, counting any surge
-        and HPA''.format([mostPods]) : ''the other pods that the term matches cannot be counted''}. Use
-        the new key ${lacksNodes ? ''if there are enough, or else '' : ''''}in a preferred term or a spread
+        and HPA''.format([mostPods]) : ''the pods that the term matches cannot be counted''}. Use the
+        new key ${lacksNodes ? ''if there are enough, or else '' : ''''}in a preferred term or a spread
         constraint.'
     - name: duplicate-spread
       description: Warns where rewriting would give two spread constraints the same key and action.

@@ -399,6 +399,18 @@ spec:
       set:
         spec.metrics[0].object.metric.selector.matchExpressions:
           - {key: namespace, operator: In, values: [queue, default]}
+    - name: in a file, a pipeline may yet fill in the HPA's own namespace
+      during: check
+      facts: *here
+      set: &unfilled {"spec.metrics[0].object.metric.selector.matchLabels.namespace": "${NAMESPACE}"}
+    - name: so it may for the described object
+      during: check
+      set: {"spec.metrics[0].object.describedObject.name": "rabbitmq.${NAMESPACE}.svc"}
+    - name: in a cluster, nothing will
+      facts: *here
+      set: *unfilled
+      expect:
+        findings: [{rule: selector-other-namespace, action: deny}]
     - name: an expression excludes its own
       facts: *here
       set:

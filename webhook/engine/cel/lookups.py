@@ -3,6 +3,7 @@
 docs/reference/policy-language.md says what each function returns, under "Lookups".
 """
 
+import re
 from typing import Any
 
 from msgspec.structs import replace
@@ -27,6 +28,9 @@ from webhook.objects.kinds import (
 from webhook.objects.patch import put
 from webhook.objects.paths import Json, show
 from webhook.objects.selectors import NOTHING, read_labels, read_selector, selects
+
+# Pipelines mark what they fill in as ${NAME}, {{ name }}, <name>, %NAME% or __NAME__.
+_VARIABLE = re.compile(r"[${<%]|^__")
 
 
 class _Lookups:
@@ -240,6 +244,11 @@ def _at_apply(text: str, otherwise: str = "") -> str:
     return text if LOOKUP_CONTEXT.get().during == "apply" else otherwise
 
 
+def _is_unfilled(value: Any) -> bool:
+    is_in_file = LOOKUP_CONTEXT.get().during == "check"
+    return is_in_file and type(value) is str and _VARIABLE.search(value) is not None
+
+
 def _checked_labels(raw_labels: Any) -> dict[str, str]:
     if raw_labels is not None and type(raw_labels) is not dict:
         raise ValueError("labels must be a map, or null")
@@ -253,6 +262,7 @@ def _matches_selector(raw_selector: Any, raw_labels: Any) -> bool:
 LOOKUPS: list[Function] = [
     Function("atApply", ["string"], "string", _at_apply),
     Function("atApply", ["string"] * 2, "string", _at_apply),
+    Function("isUnfilled", ["dyn"], "bool", _is_unfilled),
     Function("matchesSelector", ["dyn", "dyn"], "bool", _matches_selector),
     *_Lookups("cluster").functions(),
     *_Lookups("known").functions(),
