@@ -38,31 +38,23 @@ def as_applied(written: Inputs, options: RenderOptions) -> AppliedInputs:
     if options.values and options.no_render:
         raise UserError("--values is for Helm, which --no-render does not run")
     if options.fetch and options.no_render:
-        raise UserError(
-            "--fetch downloads what is to be rendered, so it cannot go with --no-render"
-        )
+        raise UserError("--fetch downloads what is to be rendered, which --no-render does not do")
+    plain = AppliedInputs(written, [], Origins(written, []), Counter(), [])
     if not _has_something_to_render(written):
         _require_chart_for_values(options, [])
-        return AppliedInputs(written, [], Origins(written, []), Counter(), [])
-    from webhook.rendering import outcome
+        return plain
+    from webhook.rendering.outcome import count_builds, rendered_inputs, unrendered_inputs
     from webhook.rendering.renderer import Renderer
 
-    if options.no_render:
-        origins = Origins(written, [])
-        return AppliedInputs(
-            outcome.unrendered_inputs(written, origins), [], origins, Counter(), []
-        )
     renderer = Renderer(written, options)
+    if options.no_render:
+        return plain._replace(inputs=unrendered_inputs(written, renderer, plain.origins))
     renderer.run()
     _require_chart_for_values(options, renderer.jobs)
     origins = Origins(written, renderer.jobs)
-    inputs = outcome.rendered_inputs(written, renderer, origins, options.must_render)
+    inputs = rendered_inputs(written, renderer, origins, options.must_render)
     succeeded = [job for job in renderer.jobs if not job.failure]
-    files = (file for job in succeeded for file in job.builder.files)
-    inputs.built = {os.path.dirname(f) for f in files if f.endswith(KUSTOMIZATION_FILES)}
-    return AppliedInputs(
-        inputs, succeeded, origins, outcome.count_builds(renderer), renderer.findings
-    )
+    return AppliedInputs(inputs, succeeded, origins, count_builds(renderer), renderer.findings)
 
 
 def _has_something_to_render(inputs: Inputs) -> bool:

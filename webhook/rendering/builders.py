@@ -12,7 +12,6 @@ from webhook.documents.source import FileError, Source, decode, read_source
 from webhook.manifests.file_paths import display_path
 from webhook.manifests.manifest import Manifest
 from webhook.manifests.unpacking import NotAnObject, manifests_in
-from webhook.rendering.programs import NotRendered
 
 # `fix` tests its edits before it writes them. `Edits` maps a file's real path to its new content.
 Edits = Mapping[str, bytes]
@@ -32,18 +31,17 @@ class Output(NamedTuple):
 class Builder(Protocol):
     """A builder's paths are absolute, with links resolved."""
 
-    @property
-    def folder(self) -> str: ...
+    folder: str
 
     @property
     def files(self) -> frozenset[str]:
         """Return the build's source files. The output is checked in their place."""
 
     def run(self, edits: Edits) -> Output:
-        """Return the build's objects, or raise NotRendered."""
+        """Return the build's objects, or raise NotRendered or FileError."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class PlainFiles:
     folder: str
     files: frozenset[str]
@@ -52,10 +50,7 @@ class PlainFiles:
         manifests = []
         for file in sorted(self.files):
             name = display_path(file)
-            try:
-                source = decode(edits[file], name) if file in edits else read_source(Path(name))
-            except FileError as error:
-                raise NotRendered(str(error)) from None
+            source = decode(edits[file], name) if file in edits else read_source(Path(name))
             for manifest in parse_output(source).manifests:
                 manifest.real_path = file
                 manifests.append(manifest)

@@ -3,7 +3,7 @@
 import os
 import re
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +14,6 @@ from webhook.manifests.file_paths import CHART_FILE, display_path
 from webhook.objects.kinds import built_in_api_version
 from webhook.objects.paths import Json, get
 from webhook.rendering import programs
-from webhook.rendering.build_failures import explain_failure
 from webhook.rendering.builders import Edits, Output, as_json, parse_output
 from webhook.rendering.chart_copy import ChartCopy
 from webhook.rendering.dependencies import missing_dependencies, read_metadata
@@ -26,6 +25,7 @@ _SOURCE_COMMENT = re.compile(r"^# Source: ([^/\n]+/(.+?))\s*$", re.MULTILINE)
 _SCHEMA_NOT_LOADED = re.compile(
     r"specifications of the schema.*(failing loading|dial tcp|permission denied)", re.DOTALL
 )
+_SKIP_SCHEMA = "--skip-schema-validation"
 _SCHEMA_NOTE = "its schema refers to a URL or to a file outside the chart, which is not read"
 # These kinds have changed their API version, so charts ask which version a cluster serves.
 _KINDS_CHARTS_ASK_ABOUT = (
@@ -87,19 +87,17 @@ class Chart:
         # Flux and Argo CD give Helm the cluster's API versions. Without those, some charts fall
         # back to versions that Kubernetes has removed.
         if self.release is not None:
-            arguments.append(f"--api-versions={','.join(_served_api_versions())}")
+            served = [(built_in_api_version(k), k) for k in _KINDS_CHARTS_ASK_ABOUT.split()]
+            arguments += [f"--api-versions={each},{each}/{kind}" for each, kind in served if each]
         name = display_path(self.folder)
         with tempfile.TemporaryDirectory(prefix="trimtab-") as scratch:
             chart = Path(os.path.realpath(scratch), "chart")
             try:
                 # Values are copied, since Helm splits a file's name at commas and fetches a URL.
-                for index, values in enumerate(self.values):
+                for index, each in enumerate(self.values):
                     file = Path(scratch, f"values-{index}.yaml")
-                    file.write_bytes(
-                        values.encode(values.text)
-                        if isinstance(values, Source)
-                        else as_json(values)
-                    )
+                    data = each.encode(each.text) if isinstance(each, Source) else as_json(each)
+                    file.write_bytes(data)
                     arguments.append(f"--values={file}")
                 copy = ChartCopy(self.folder, chart, self.boundary, self.downloads)
                 if self.replaces_defaults:
@@ -107,20 +105,16 @@ class Chart:
             except OSError as error:
                 raise NotRendered(f"the chart cannot be copied: {error.strerror}") from None
 
-            def run_helm(*extra_flags: str) -> Source:
-                names = ["--", *filter(None, [self.release]), str(chart)]
-                return programs.run(program, [*arguments, *extra_flags, *names], scratch, name)
-
-            try:
+            names = ["--", *filter(None, [self.release]), str(chart)]
+            while True:
                 try:
-                    stdout = run_helm()
+                    stdout = programs.run(program, [*arguments, *names], scratch, name)
+                    break
                 except ProgramFailed as failure:
-                    if not _SCHEMA_NOT_LOADED.search(failure.message):
-                        raise
-                    stdout = run_helm("--skip-schema-validation")
-                    copy.notes.append(f"The values of {name} were not validated: {_SCHEMA_NOTE}.")
-            except ProgramFailed as failure:
-                raise self._explain(failure.message, copy, options) from None
+                    if _SKIP_SCHEMA in arguments or not _SCHEMA_NOT_LOADED.search(failure.message):
+                        raise self._explain(failure, copy, options) from None
+                arguments.append(_SKIP_SCHEMA)
+                copy.notes.append(f"The values of {name} were not validated: {_SCHEMA_NOTE}.")
         output = parse_output(stdout)
         templates = {}
         # A document with no `# Source:` comment comes from the same template as the one before.
@@ -133,10 +127,10 @@ class Chart:
                 templates[manifest] = full_name
         return output._replace(notes=copy.notes, templates=templates)
 
-    def _explain(self, message: str, copy: ChartCopy, options: list[str]) -> NotRendered:
+    def _explain(self, failure: ProgramFailed, copy: ChartCopy, options: list[str]) -> NotRendered:
         """Return an error that says why Helm failed, and quotes nothing of Helm's message."""
         for path, reason in copy.left_out.items():
-            if f"irregular file {path} " in message:
+            if f"irregular file {path} " in failure.message:
                 return NotRendered(reason)
         files = {
             f"/{file.relative_to(self.folder).as_posix()}": display_path(str(file))
@@ -148,14 +142,8 @@ class Chart:
             files[f"{os.sep}values-{index}.yaml"] = name
             if os.path.isfile(name):
                 command.append(f"--values={name}")
-        error = explain_failure(message, files, command, self.release is not None)
+        error = failure.explained(files, command, self.release is not None)
         return NotRendered(f"{error}, after `helm pull --untar`") if self.is_downloaded else error
-
-
-def _served_api_versions() -> Iterator[str]:
-    for kind in _KINDS_CHARTS_ASK_ABOUT.split():
-        if version := built_in_api_version(kind):
-            yield from (version, f"{version}/{kind}")
 
 
 def _template_file(folder: str, template: str, boundary: Boundary) -> str:

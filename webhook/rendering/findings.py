@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
+from functools import cache
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -15,8 +16,6 @@ from webhook.objects.paths import Json
 # A check of plain files imports this module too, and starts faster without importing the builders.
 if TYPE_CHECKING:
     from webhook.rendering.roots import RenderJob
-
-_Key = tuple[str, str, str, str, str]
 
 
 class RenderedFindings:
@@ -35,7 +34,7 @@ class RenderedFindings:
             in_mode = finding if mode == "deny" else replace(finding, mode=mode)
             self._own.setdefault(obj, []).append(in_mode)
         self._check = check
-        self._with_defaults: dict[RenderJob, set[_Key]] = {}
+        self._keys_with_defaults = cache(self._check_with_defaults)
 
     def adjusted(self, manifest: Manifest, result: Result) -> Result:
         own = self._own.get(manifest, [])
@@ -52,20 +51,19 @@ class RenderedFindings:
             findings = [self._with_template(each, manifest, job) for each in findings]
         return replace(result, findings=findings)
 
+    def _check_with_defaults(self, job: "RenderJob") -> set[tuple[str, ...]]:
+        results = self._check(job.output_with_default_values())
+        return {_key(each, finding) for each, result in results for finding in result.findings}
+
     def _with_template(self, finding: Finding, manifest: Manifest, job: "RenderJob") -> Finding:
-        if job not in self._with_defaults:
-            results = self._check(job.output_with_default_values())
-            self._with_defaults[job] = {
-                _key(m, f) for m, result in results for f in result.findings
-            }
-        is_default = _key(manifest, finding) in self._with_defaults[job]
+        is_default = _key(manifest, finding) in self._keys_with_defaults(job)
         also = ", even with the chart's default values" if is_default else ""
         # The quotes let a report group the same change in many charts.
         message = f'{finding.message} (From "{job.templates[manifest]}"{also}.)'
         return replace(finding, message=message, is_chart_default=is_default)
 
 
-def _key(manifest: Manifest, finding: Finding) -> _Key:
+def _key(manifest: Manifest, finding: Finding) -> tuple[str, ...]:
     return manifest.kind, manifest.name, finding.policy, finding.rule, finding.message
 
 

@@ -15,17 +15,10 @@ from webhook.documents import yaml_values
 from webhook.documents.errors import ParseError
 from webhook.documents.source import FileError, Source
 from webhook.manifests.fields import list_at, text_at
-from webhook.manifests.file_paths import (
-    KUSTOMIZATION_FILES,
-    display_path,
-    is_within,
-    kustomization_files,
-    repository_of,
-)
+from webhook.manifests.file_paths import display_path, is_within, kustomization_files, repository_of
 from webhook.manifests.manifest import Manifest
 from webhook.objects.paths import Json, get
 from webhook.rendering import programs
-from webhook.rendering.build_failures import explain_failure
 from webhook.rendering.builders import Edits, Output, as_json, parse_output
 from webhook.rendering.fetch.downloads import Downloads
 from webhook.rendering.programs import NotRendered, ProgramFailed
@@ -60,13 +53,11 @@ class Kustomization:
 
     @cached_property
     def files(self) -> frozenset[str]:
-        _, references = self._content_and_references
-        return frozenset(references.files)
+        return frozenset(self._content_and_references[1].files)
 
     @property
     def is_component(self) -> bool:
-        content, _ = self._content_and_references
-        return content.get("kind") == "Component"
+        return self._content_and_references[0].get("kind") == "Component"
 
     @cached_property
     def _content_and_references(self) -> tuple[Json, References]:
@@ -107,38 +98,26 @@ class Kustomization:
             arguments.append(_UNRESTRICTED)
         notes = []
         own_metadata = list_at(content, "buildMetadata")
-        with_origins = content | {"buildMetadata": [*own_metadata, "originAnnotations"]}
         # An empty kustomization gets no `buildMetadata`, so that kustomize still refuses it.
-        is_empty = all(content[key] is None for key in content.keys() - {"apiVersion", "kind"})
+        if any(content[key] is not None for key in content.keys() - {"apiVersion", "kind"}):
+            content["buildMetadata"] = [*own_metadata, "originAnnotations"]
         with tempfile.TemporaryDirectory(prefix="trimtab-") as scratch:
             scratch = os.path.realpath(scratch)
-            top_file = _copy_files(self.folder, remote, edits, scratch)
-
-            def build(kustomization: Json) -> Source:
-                top_file.write_bytes(as_json(kustomization))
+            copy = _copy_files(self.folder, as_json(content), remote, edits, scratch)
+            while True:
                 try:
-                    return programs.run(program, [*arguments, str(top_file.parent)], scratch, name)
+                    stdout = programs.run(program, [*arguments, copy], scratch, name)
+                    break
                 except ProgramFailed as failure:
-                    # kustomize before 4.5 gives no origins. Sources are then found by name.
-                    is_old = 'unknown field "buildMetadata"' in failure.message
-                    if is_old and kustomization is with_origins:
-                        return build(content)
                     # The Flux object that applies a root may be elsewhere, or in its output.
                     is_restricted = "security; file" in failure.message
                     if not (is_restricted and may_lift_restriction) or _UNRESTRICTED in arguments:
-                        raise
+                        paths = (*self.files, *(folder for folder, _ in references.folders))
+                        files = {scratch + path: display_path(path) for path in paths}
+                        command = [Path(program).name, *arguments, name]
+                        raise failure.explained(files, command, bool(self.overrides)) from None
                 arguments.append(_UNRESTRICTED)
                 notes.append(_RESTRICTION_NOTE)
-                return build(kustomization)
-
-            try:
-                stdout = build(content if is_empty else with_origins)
-            except ProgramFailed as failure:
-                paths = (*self.files, *(folder for folder, _ in references.folders))
-                files = {scratch + path: display_path(path) for path in paths}
-                command = [Path(program).name, *arguments, name]
-                has_overrides = bool(self.overrides)
-                raise explain_failure(failure.message, files, command, has_overrides) from None
         text = self.variables.substitute(stdout.text) if self.variables else stdout.text
         output = parse_output(Source(stdout.name, text))
         templates = {}
@@ -169,8 +148,9 @@ class Kustomization:
         return os.path.normpath(os.path.join(self.folder, path))
 
 
-def _copy_files(folder: str, remote: RemoteBases, edits: Edits, scratch: str) -> Path:
-    """Copy a build's files into `scratch`, and return the path of the top kustomization there."""
+def _copy_files(folder: str, top: bytes, remote: RemoteBases, edits: Edits, scratch: str) -> str:
+    """Copy a build's files into `scratch`, and return its folder there. `top` is written as
+    the folder's kustomization."""
 
     def path_in_copy(path: str) -> Path:
         copy = Path(scratch, *Path(path).parts[1:])
@@ -190,7 +170,8 @@ def _copy_files(folder: str, remote: RemoteBases, edits: Edits, scratch: str) ->
                     path_in_copy(link).symlink_to(path_in_copy(real))
         for file, content in remote.files.items():
             path_in_copy(file).write_bytes(content)
-        files = kustomization_files(folder) or [os.path.join(folder, KUSTOMIZATION_FILES[0])]
-        return path_in_copy(files[0])
+        files = kustomization_files(folder) or [os.path.join(folder, "kustomization.yaml")]
+        path_in_copy(files[0]).write_bytes(top)
+        return str(path_in_copy(folder))
     except OSError as error:
         raise NotRendered(f"{error.filename}: {error.strerror}") from None

@@ -2,7 +2,8 @@
 
 import os
 import re
-from functools import lru_cache, partial
+from contextlib import suppress
+from functools import cache, lru_cache, partial
 from pathlib import Path as FilePath
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -32,11 +33,10 @@ class Origins:
         self._jobs = {job.build: job for job in jobs}
         # `_written` maps a file, and then a kind, to the objects as they are written.
         self._written: dict[str, dict[str, list[Manifest]]] = {}
-        if jobs:
-            for each in written.manifests:
-                self._written.setdefault(each.real_path, {}).setdefault(each.kind, []).append(each)
-        self._patches: dict[RenderJob, list[Patch]] = {}
-        self._patches_in = lru_cache(maxsize=None)(partial(patches_in, written.boundary))
+        for each in written.manifests if jobs else ():
+            self._written.setdefault(each.real_path, {}).setdefault(each.kind, []).append(each)
+        self._patches_of = cache(self._read_patches)
+        self._patches_in = cache(partial(patches_in, written.boundary))
         self._template_lines = lru_cache(maxsize=16)(_stripped_lines)
         # Callers ask about one object several times, and then move on to the next.
         self.source_of = lru_cache(maxsize=1)(self._source_of)
@@ -95,14 +95,12 @@ class Origins:
 
     def _source_of(self, manifest: Manifest) -> Manifest | None:
         """Return the written object that kustomize made the manifest from, perhaps renaming it."""
-        if manifest.build is None or self._jobs[manifest.build].is_chart:
+        job = self._jobs[manifest.build] if manifest.build else None
+        if job is None or job.is_chart or manifest in job.templates:
             return None
-        if manifest in self._jobs[manifest.build].templates:
-            return None
-        files = self._jobs[manifest.build].builder.files
         same_kind = [
             written
-            for file in ([manifest.real_path] if manifest.real_path else sorted(files))
+            for file in ([manifest.real_path] if manifest.real_path else sorted(job.builder.files))
             for written in self._objects_by_kind(file).get(manifest.kind, ())
         ]
         similar_name = [written for written in same_kind if written.name in manifest.name]
@@ -117,24 +115,19 @@ class Origins:
     def _objects_by_kind(self, file: str) -> dict[str, list[Manifest]]:
         if file not in self._written:
             by_kind = self._written[file] = {}
-            try:
-                documents = read_documents(FilePath(file))
-            except FileError:
-                documents = []
-            for manifest in manifests_in(documents):
-                if isinstance(manifest, Manifest):
-                    manifest.real_path = file
-                    by_kind.setdefault(manifest.kind, []).append(manifest)
+            with suppress(FileError):
+                for manifest in manifests_in(read_documents(FilePath(file))):
+                    if isinstance(manifest, Manifest):
+                        manifest.real_path = file
+                        by_kind.setdefault(manifest.kind, []).append(manifest)
         return self._written[file]
 
-    def _patches_of(self, job: "RenderJob") -> list[Patch]:
+    def _read_patches(self, job: "RenderJob") -> list[Patch]:
         """Return a build's patches, the last applied first. The top kustomization's are applied
         last, and the order of the others is guessed from their paths."""
-        if job not in self._patches:
-            files = [f for f in job.builder.files if os.path.basename(f) in KUSTOMIZATION_FILES]
-            files.sort(key=lambda file: (os.path.dirname(file) == job.builder.folder, file))
-            self._patches[job] = [patch for file in files for patch in self._patches_in(file)][::-1]
-        return self._patches[job]
+        files = [f for f in job.builder.files if os.path.basename(f) in KUSTOMIZATION_FILES]
+        files.sort(key=lambda file: (os.path.dirname(file) == job.builder.folder, file))
+        return [patch for file in files for patch in self._patches_in(file)][::-1]
 
     def _line_in_template(self, manifest: Manifest, path: Path) -> int | None:
         """Return a field's line in a chart's template, if the whole line or its key is unique."""

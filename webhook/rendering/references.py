@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +48,7 @@ class ReferenceScanner:
 
     def __init__(self, boundary: Boundary) -> None:
         self.boundary = boundary
-        self._by_folder: dict[tuple[str, str], References] = {}
+        self._direct_references = cache(self._read_references)
 
     def references_of(self, folder: str, kustomization: Json) -> References:
         """Return all that the folder's kustomization refers to, at any depth."""
@@ -61,9 +62,7 @@ class ReferenceScanner:
             included = pending.pop()
             if included not in visited:
                 visited.add(included)
-                if included not in self._by_folder:
-                    self._by_folder[included] = self._direct_references(*included)
-                direct = self._by_folder[included]
+                direct = self._direct_references(*included)
                 total.files |= direct.files
                 total.links |= direct.links
                 total.errors += direct.errors
@@ -73,7 +72,7 @@ class ReferenceScanner:
         total.folders = list(visited)
         return total
 
-    def _direct_references(self, folder: str, plugin_base: str) -> References:
+    def _read_references(self, folder: str, plugin_base: str) -> References:
         references = References()
         for file in kustomization_files(folder):
             self._add_path(references, folder, os.path.basename(file))

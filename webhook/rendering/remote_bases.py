@@ -9,7 +9,7 @@ import re
 from pathlib import Path
 from urllib.parse import parse_qs
 
-from webhook.documents.source import FileError, Source, read_source
+from webhook.documents.source import Source, read_source
 from webhook.manifests.boundary import Boundary
 from webhook.manifests.fields import list_at, map_at, text_at
 from webhook.manifests.file_paths import CHART_FILE, display_path, kustomization_files
@@ -17,7 +17,7 @@ from webhook.manifests.file_search import SUFFIXES
 from webhook.objects.paths import Json
 from webhook.rendering.builders import as_json
 from webhook.rendering.chart import Chart
-from webhook.rendering.fetch.downloads import FILE_NAME, Downloads
+from webhook.rendering.fetch.downloads import Downloads
 from webhook.rendering.programs import NotRendered
 from webhook.rendering.references import (
     INCLUDE_KEYS,
@@ -55,15 +55,12 @@ class RemoteBases:
             raise NotRendered(found.errors[0])
         self.references.append(found)
         self._visited.add(folder)
-        try:
-            for other in sorted(found.folders_with_remotes - self._visited):
-                self._visited.add(other)
-                for file in kustomization_files(other):
-                    local = self._made_local(other, read_kustomization(file, boundary), boundary)
-                    self.files[os.path.realpath(file)] = as_json(local)
-            return self._made_local(folder, content, boundary)
-        except FileError as error:
-            raise NotRendered(str(error)) from None
+        for other in sorted(found.folders_with_remotes - self._visited):
+            self._visited.add(other)
+            for file in kustomization_files(other):
+                local = self._made_local(other, read_kustomization(file, boundary), boundary)
+                self.files[os.path.realpath(file)] = as_json(local)
+        return self._made_local(folder, content, boundary)
 
     def _made_local(self, folder: str, content: Json, boundary: Boundary) -> Json:
         content = dict(content)
@@ -83,7 +80,7 @@ class RemoteBases:
         """Return a path from `folder` to the download of a remote file or base."""
         address, _, query = entry.removeprefix("git::").partition("?")
         if address.startswith("http") and address.endswith(SUFFIXES):
-            file = os.path.join(self._downloads.file(entry), FILE_NAME)
+            file = self._downloads.file(entry)
             return self._add_file(folder, Path(file).read_bytes(), self._downloads.with_names(file))
         match = _GIT_BASE.fullmatch(re.sub(r"^github\.com[/:]", "https://github.com/", address))
         if not match:
@@ -110,9 +107,9 @@ class RemoteBases:
             return boundary.resolve(os.path.join(folder, *parts).replace("\0", ""))
 
         def read(name: object) -> Source:
-            if is_remote(folder, name):
-                return read_source(Path(self._downloads.file(str(name)), FILE_NAME))
-            return read_source(Path(display_path(resolve(str(name)))))
+            is_url = is_remote(folder, name)
+            file = self._downloads.file(str(name)) if is_url else resolve(str(name))
+            return read_source(Path(display_path(file)))
 
         name, url, version = (str(entry.get(key) or "") for key in ("name", "repo", "version"))
         if entry.get("nameTemplate") or entry.get("valuesMerge") not in (None, "override"):
@@ -134,9 +131,8 @@ class RemoteBases:
         namespace = text_at(entry, "namespace") or text_at(kustomization, "namespace") or None
         kubernetes = text_at(entry, "kubeVersion") or self._version
         release = text_at(entry, "releaseName") or "release-name"
-        chart = Chart(
-            path, boundary, self._downloads, values, namespace, kubernetes, release, flags
-        )
+        settings = (values, namespace, kubernetes, release, flags)
+        chart = Chart(path, boundary, self._downloads, *settings)
         objects = [manifest.written_object for manifest in chart.run({}).manifests]
         return self._add_file(folder, as_json(*objects), name)
 

@@ -6,7 +6,7 @@ A root is a build that no other includes.
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, partial
+from functools import partial
 
 from webhook.documents.source import FileError
 from webhook.engine.findings import Finding
@@ -24,14 +24,14 @@ from webhook.rendering.kustomization import Kustomization
 from webhook.rendering.options import RenderOptions
 from webhook.rendering.programs import NeedsFetch, NotRendered
 from webhook.rendering.references import ReferenceScanner
-from webhook.rendering.roots import RenderJob, jobs_for_inputs, map_in_parallel, root_jobs
+from webhook.rendering.roots import RenderJob, files_of, jobs_for_inputs, map_in_parallel, root_jobs
 
 # Each kind of GitOps object has a function that works out what such an object applies.
 GITOPS_KINDS: dict[str, Callable[[Manifest, GitOpsContext], Iterator[GitOpsBuild]]] = {
     "kustomization.kustomize.toolkit.fluxcd.io": flux.kustomization_builds,
     HELM_RELEASE: flux.helm_release_builds,
     "application.argoproj.io": argo.application_builds,
-    "applicationset.argoproj.io": application_set.application_set_builds,
+    "applicationset.argoproj.io": application_set.builds_of_set,
 }
 # To follow an object gives the jobs for what it applies, and what those leave out.
 _Followed = tuple[list[RenderJob], list[str | NotRendered]]
@@ -44,12 +44,12 @@ class Renderer:
         self._inputs = inputs
         self._options = options
         self._scanner = ReferenceScanner(inputs.boundary)
-        self._downloads = Downloads(options.fetch, options.progress)
+        self.downloads = Downloads(options.fetch, options.progress)
         self._checkouts: dict[str, Checkout] = {}
-        self._checkout = cache(self._checkout_of)
         self._flux_references = FluxReferences()
         self._flux_references.add(inputs.manifests)
-        self._finished = 0
+        # `input_jobs` has every kustomization and chart, and `jobs` has the builds that were run.
+        self.input_jobs = list(jobs_for_inputs(inputs, options, self._scanner, self.downloads))
         self.jobs: list[RenderJob] = []
         # `not_followed` has each GitOps object that was not fully followed, with the reason.
         self.not_followed: list[tuple[Manifest, str | NotRendered]] = []
@@ -57,14 +57,13 @@ class Renderer:
         self.findings: list[tuple[Manifest, Finding]] = []
 
     def run(self) -> None:
-        jobs = list(jobs_for_inputs(self._inputs, self._options, self._scanner, self._downloads))
-        components = [job for job in jobs if job.is_component]
-        jobs = [job for job in jobs if not job.is_component]
+        jobs = [job for job in self.input_jobs if not job.is_component]
         followed, needing_download = self._follow_written_objects([j for j in jobs if j.is_named])
-        attempted_files, rendered_files = self._render_roots(jobs + followed)
+        self._render_roots(jobs + followed)
+        rendered_files = files_of(job for job in self.jobs if not job.failure)
         unrendered = [(o, None) for o in needing_download if o.real_path not in rendered_files]
-        for job in self._render_and_follow(self._follow_all(unrendered)):
-            attempted_files |= job.builder.files
+        self._render_and_follow(self._follow_all(unrendered))
+        attempted_files = files_of(self.jobs)
         self._drop_false_roots()
         # If a GitOps object was itself rendered, report only the rendered one, and not its source.
         builds = {job.build for job in self.jobs}
@@ -75,14 +74,15 @@ class Renderer:
         ]
         self.findings += rules.missing_folders(self.jobs, self.not_followed)
         for job in self.jobs:
-            is_whole = self._checkout(os.path.dirname(job.file)).top in self._inputs.folders
-            self.findings += rules.undefined_variables(job, is_whole)
-            self.not_followed += rules.unknown_values(job, is_whole)
-        for job in components:
-            if job.file not in attempted_files:
+            if obj := job.gitops_object:
+                is_whole = self._checkout(job.file).top in self._inputs.folders
+                findings, omissions = rules.check_output(obj, job, is_whole)
+                self.findings += [(obj, each) for each in findings]
+                self.not_followed += [(obj, each) for each in omissions]
+        for job in self.input_jobs:
+            if job.is_component and job.file not in attempted_files:
                 reason = "no kustomization among the inputs includes this component"
                 self.unused_components.append(FileError(display_path(job.file), None, reason))
-        self._name_downloads()
 
     def _follow_written_objects(
         self, named: list[RenderJob]
@@ -101,17 +101,12 @@ class Renderer:
                     self.not_followed += [(obj, reason) for reason in omissions]
         return all_jobs, needing_download
 
-    def _render_roots(self, pending: list[RenderJob]) -> tuple[set[str], set[str]]:
-        """Run the jobs that no other includes. Return the files of all the builds that were run,
-        and the files of those that succeeded."""
-        attempted_files: set[str] = set()
-        rendered_files: set[str] = set()
+    def _render_roots(self, pending: list[RenderJob]) -> None:
         while pending:
             roots = dict.fromkeys(root_jobs(pending))  # The dict is a set that keeps its order.
-            for job in self._render_and_follow(list(roots)):
-                attempted_files |= job.builder.files
-                if not job.failure:
-                    rendered_files |= job.builder.files
+            self._render_and_follow(list(roots))
+            attempted_files = files_of(self.jobs)
+            rendered_files = files_of(job for job in self.jobs if not job.failure)
             # Drop the jobs that a build included. If that build failed, the GitOps objects in its
             # files were not rendered, so their jobs stay.
             pending = [
@@ -120,33 +115,16 @@ class Renderer:
                 if job not in roots
                 if job.file not in (rendered_files if job.gitops_object else attempted_files)
             ]
-        return attempted_files, rendered_files
 
-    def _name_downloads(self) -> None:
-        """Put each download's name in the place of its folder, in all that the report will say."""
-        named = self._downloads.with_names
-
-        def renamed(error: NotRendered) -> NotRendered:
-            return type(error)(named(str(error)))
-
-        for job in self.jobs:
-            job.notes = list(map(named, job.notes))
-            job.failure = job.failure and renamed(job.failure)
-        self.not_followed = [
-            (obj, named(reason) if isinstance(reason, str) else renamed(reason))
-            for obj, reason in self.not_followed
-        ]
-
-    def _render_and_follow(self, jobs: list[RenderJob]) -> list[RenderJob]:
-        """Run the jobs, and those that GitOps objects in their output ask for. Return them all."""
-        first = len(self.jobs)
+    def _render_and_follow(self, jobs: list[RenderJob]) -> None:
+        """Run the jobs, and those that GitOps objects in their output ask for."""
         # `pending` maps each GitOps object that is not yet followed to the job that rendered it.
         pending: dict[Manifest, RenderJob] = {}
         while jobs or pending:
+            results = map_in_parallel(self._run_job, jobs, self.downloads)
+            for done, _ in enumerate(results, len(self.jobs) + 1):
+                self._options.progress(f"Rendered {done:,} of {len(self.jobs) + len(jobs):,}")
             self.jobs += jobs
-            for _ in map_in_parallel(self._run_job, jobs, self._downloads):
-                self._finished += 1
-                self._options.progress(f"Rendered {self._finished:,} of {len(self.jobs):,}")
             _keep_only_the_last_source(jobs)
             for job in jobs:
                 self._flux_references.add(job.output)
@@ -155,14 +133,10 @@ class Renderer:
             waits = {obj: self._flux_references.wait_rank(obj) for obj in pending}
             least = min(waits.values(), default=0)
             jobs = self._follow_all([(o, pending.pop(o)) for o in waits if waits[o] == least])
-        return self.jobs[first:]
 
     def _follow_all(self, objects: Sequence[tuple[Manifest, RenderJob | None]]) -> list[RenderJob]:
-        def follow(pair: tuple[Manifest, RenderJob | None]) -> _Followed:
-            return self._follow(*pair, self._downloads)
-
-        all_jobs = []
-        results = list(map_in_parallel(follow, list(objects), self._downloads))
+        all_jobs, downloads = [], self.downloads
+        results = map_in_parallel(lambda pair: self._follow(*pair, downloads), objects, downloads)
         for (obj, _), (jobs, omissions) in zip(objects, results, strict=True):
             all_jobs += jobs
             self.not_followed += [(obj, reason) for reason in omissions]
@@ -174,7 +148,7 @@ class Renderer:
         if self._inputs.excludes(file):
             return [], []
         find = partial(self._flux_references.find, obj)
-        checkout, version = self._checkout(os.path.dirname(file)), self._options.version
+        checkout, version = self._checkout(file), self._options.version
         context = GitOpsContext(checkout, self._scanner, downloads, version, find)
         try:
             builds = list(GITOPS_KINDS[obj.kind](obj, context))
@@ -185,7 +159,7 @@ class Renderer:
         for builder, name, namespace, cluster, ignored in builds:
             # A build that is run may download, even if its object was followed without downloads.
             if isinstance(builder, Chart | Kustomization):
-                builder.downloads = self._downloads
+                builder.downloads = self.downloads
             # To end a cycle, do not build a parent's folder again. Report that, unless an object
             # of the same name had it built, as when a Flux Kustomization applies its own folder.
             same_folder = (job for job in parents if job.builder.folder == builder.folder)
@@ -206,17 +180,16 @@ class Renderer:
 
     def _run_job(self, job: RenderJob) -> None:
         try:
-            job.output, job.output_errors, job.notes, templates = job.run(job.builder)
+            job.output, job.output_errors, notes, templates = job.run(job.builder)
         except NotRendered as failure:
             job.failure = failure
             return
         # A report cannot point into a download, so it points to what asked for the download.
-        downloaded = {}
+        job.notes = list(map(self.downloads.with_names, notes))
         for manifest in job.output:
-            if (name := self._downloads.with_names(manifest.real_path)) != manifest.real_path:
-                downloaded[manifest] = name
-                manifest.real_path = ""
-        job.templates = downloaded | dict(templates)
+            if (name := self.downloads.with_names(manifest.real_path)) != manifest.real_path:
+                job.templates[manifest], manifest.real_path = name, ""
+        job.templates |= templates
         if job.gitops_object:
             flux.add_common_metadata(job.gitops_object, job.output)
 
@@ -239,8 +212,9 @@ class Renderer:
                     dropped.add(job)
         self.jobs = [job for job in self.jobs if job.self_and_parents[-1] not in dropped]
 
-    def _checkout_of(self, folder: str) -> Checkout:
-        """Return the folder's Git repository, or else the outermost given or working folder."""
+    def _checkout(self, file: str) -> Checkout:
+        """Return the file's Git repository, or else the outermost given or working folder."""
+        folder = os.path.dirname(file)
         above = [top for top in (*self._inputs.folders, os.getcwd()) if is_within(folder, top)]
         top = repository_of(folder) or min(above, key=len, default=folder)
         return self._checkouts.setdefault(top, Checkout(top))

@@ -1,7 +1,7 @@
 """This module makes a job for each kustomization and chart, and finds those that none includes."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -43,7 +43,7 @@ class RenderJob:
     output: list[Manifest] = field(default_factory=list)
     output_errors: list[FileError] = field(default_factory=list)
     notes: Sequence[str] = ()
-    templates: Mapping[Manifest, str] = field(default_factory=dict)
+    templates: dict[Manifest, str] = field(default_factory=dict)
     failure: NotRendered | None = None
 
     @property
@@ -60,7 +60,10 @@ class RenderJob:
 
     def run(self, builder: Builder) -> Output:
         """Return a builder's output, with each manifest marked as a part of this job's build."""
-        output = builder.run({})
+        try:
+            output = builder.run({})
+        except FileError as error:
+            raise NotRendered(str(error)) from None
         builds = frozenset([self.build.name])
         for manifest in output.manifests:
             manifest.build = self.build
@@ -89,20 +92,18 @@ def jobs_for_inputs(
         folder = os.path.realpath(folder)
         builder: Builder = Kustomization(folder, scanner, downloads, options.version)
         if file_name == CHART_FILE:
-            builder = Chart(
-                folder,
-                inputs.boundary,
-                downloads,
-                options.values,
-                options.namespace,
-                options.version,
-            )
+            settings = (options.values, options.namespace, options.version)
+            builder = Chart(folder, inputs.boundary, downloads, *settings)
             if builder.is_library:
                 continue
         is_named = is_named or folder in inputs.folders
         label = os.path.dirname(name) or os.curdir
         build = Build(label, label, options.namespace, is_namespace_undecided=not is_named)
         yield RenderJob(build, builder, os.path.join(folder, file_name), is_named=is_named)
+
+
+def files_of(jobs: Iterable[RenderJob]) -> set[str]:
+    return {file for job in jobs for file in job.builder.files}
 
 
 def root_jobs(jobs: list[RenderJob]) -> list[RenderJob]:
@@ -132,7 +133,7 @@ def root_jobs(jobs: list[RenderJob]) -> list[RenderJob]:
 
 
 def map_in_parallel(
-    work: Callable[[_Item], _T], items: list[_Item], downloads: Downloads | None = None
+    work: Callable[[_Item], _T], items: Sequence[_Item], downloads: Downloads | None = None
 ) -> Iterator[_T]:
     # Work that waits for the network gets more threads than there are cores.
     cores = min(os.cpu_count() or 1, _MAX_THREADS)

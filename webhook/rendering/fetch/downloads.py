@@ -15,6 +15,7 @@ import weakref
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from webhook.manifests.file_paths import CHART_FILE, display_path
@@ -24,7 +25,7 @@ from webhook.rendering.programs import NeedsFetch, NotRendered
 
 # What is downloaded can name further downloads, without end.
 MAX_DOWNLOADS = 2000
-FILE_NAME = "download.yaml"
+_FILE_NAME = "download.yaml"
 
 # An address is a URL, or Git's short form `user@host:path`. No part may pass for a flag.
 _ADDRESS = re.compile(
@@ -54,7 +55,7 @@ _MARKER = ".git/trimtab-complete"
 
 
 class Downloads:
-    """Each method returns a folder, or raises NotRendered. Threads may share an instance."""
+    """Each download returns a path, or raises NotRendered. Threads may share an instance."""
 
     def __init__(self, is_allowed: bool, progress: Callable[[str], object] = str) -> None:
         self.is_allowed = is_allowed
@@ -64,6 +65,7 @@ class Downloads:
         # `_names` maps each download's folder to what a report calls it.
         self._names: dict[str, str] = {}
         self.cancelled = threading.Event()
+        self._run = partial(run_with_limits, self.cancelled)
         if is_allowed:
             self._scratch = os.path.realpath(tempfile.mkdtemp(prefix="trimtab-"))
             weakref.finalize(self, shutil.rmtree, self._scratch, ignore_errors=True)
@@ -117,21 +119,22 @@ class Downloads:
         return self._get(url, ("https", "http", "ssh", None), label, name, revision, check_out)
 
     def file(self, url: str) -> str:
-        """Download a file, which is never cached. It is called FILE_NAME in the folder."""
+        """Download a file, which is never cached."""
 
         def get(work: Path) -> Path:
             (work / "out").mkdir()
-            self._run(work, sys.executable, "-I", "-c", _GET_FILE, url, f"out/{FILE_NAME}")
+            self._run(work, sys.executable, "-I", "-c", _GET_FILE, url, f"out/{_FILE_NAME}")
             return work / "out"
 
         name = _last_part(url)
-        return self._get(url, ("https", "http"), f'file "{name}"', name, "", get)
+        label = f'file "{name}"'
+        return f"{self._get(url, ('https', 'http'), label, name, '', get)}/{_FILE_NAME}"
 
     def with_names(self, text: str) -> str:
         """Return the text with each download's name in the place of its folder."""
         for folder, name in self._names.copy().items():
             if folder in text:
-                text = text.replace(os.path.join(folder, FILE_NAME), name).replace(folder, name)
+                text = text.replace(os.path.join(folder, _FILE_NAME), name).replace(folder, name)
         return text
 
     def _get(
@@ -197,9 +200,6 @@ class Downloads:
                 with tempfile.TemporaryDirectory(dir=entry.parent) as staging:
                     os.rename(shutil.copytree(folder, f"{staging}/new", symlinks=True), entry)
         return str(folder)
-
-    def _run(self, work: Path, *command: str) -> None:
-        run_with_limits(command, work, self.cancelled)
 
 
 def without_login(url: str) -> str:

@@ -5,7 +5,6 @@ import re
 import subprocess
 import threading
 import time
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -35,7 +34,7 @@ _CAUSES = {
 }
 
 
-def run_with_limits(command: Sequence[str], work: Path, cancelled: threading.Event) -> None:
+def run_with_limits(cancelled: threading.Event, work: Path, *command: str) -> None:
     """Run a program in the folder `work`. Raise NotRendered if it fails or exceeds a limit."""
     environment = {k: v for k, v in os.environ.items() if not _DROPPED_VARIABLES.match(k)}
     environment |= {name: str(work / name) for name in _EMPTY_HELM_PATHS}

@@ -17,23 +17,14 @@ _FIELDS = {
     "applyNestedSelectors ignoreApplicationDifferences",
 }
 _GENERATOR_FIELDS = {
-    "list": {"elements"},
-    "git": {
-        "repoURL",
-        "revision",
-        "directories",
-        "values",
-        "pathParamPrefix",
-        "requeueAfterSeconds",
-    },
+    "list": "elements",
+    "git": "repoURL revision directories values pathParamPrefix requeueAfterSeconds",
 }
 _EXPRESSION = re.compile(r"\{\{(.*?)\}\}", re.DOTALL)
 _GO_LOOKUP = re.compile(r'\.([\w.]+)|index \.([\w.]+) "?([\w.-]+)"?')
 
 
-def application_set_builds(
-    application_set: Manifest, context: GitOpsContext
-) -> Iterator[GitOpsBuild]:
+def builds_of_set(application_set: Manifest, context: GitOpsContext) -> Iterator[GitOpsBuild]:
     spec = map_at(application_set.object, "spec")
     context.note_other_fields(spec, _FIELDS)
     if not list_at(spec, "generators"):
@@ -43,8 +34,7 @@ def application_set_builds(
     for generator in map(map_at, list_at(spec, "generators")):
         try:
             for parameters in _parameters(generator, is_go, context):
-                application = _filled(template, parameters, is_go)
-                yield from builds_of(application, context)
+                yield from builds_of(_filled(template, parameters, is_go), context)
         except NotRendered as error:
             context.omissions.append(error)
 
@@ -55,7 +45,7 @@ def _parameters(generator: Json, is_go: bool, context: GitOpsContext) -> Iterato
         if kind not in _GENERATOR_FIELDS:
             raise NotRendered(f"Trimtab does not follow {kind} in its generators")
         given = {key for key, value in map_at(generator, kind).items() if value}
-        if others := given - _GENERATOR_FIELDS[kind]:
+        if others := given.difference(_GENERATOR_FIELDS[kind].split()):
             raise NotRendered(f"Trimtab does not follow {kind}.{min(others)} in its generators")
     for element in list_at(generator, "list", "elements"):
         yield dict(_flattened(map_at(element)))

@@ -15,7 +15,6 @@ from webhook.manifests.manifest import Manifest
 from webhook.objects.paths import Json, get
 from webhook.rendering.builders import Builder, PlainFiles, holds_only_manifests
 from webhook.rendering.chart import Chart
-from webhook.rendering.fetch.downloads import FILE_NAME
 from webhook.rendering.gitops.context import GitOpsBuild, GitOpsContext
 from webhook.rendering.kustomization import Kustomization
 from webhook.rendering.programs import NotRendered
@@ -93,31 +92,26 @@ def _builder(application: Json, source: Json, own: GitOpsContext) -> Builder:
     has_chart = os.path.isfile(os.path.join(folder, CHART_FILE))
     if kustomization_files(folder) and tools in ([], ["kustomize"]):
         settings = map_at(source, "kustomize")
-        overrides = _kustomize_overrides(settings, expand)
-        if components := context.existing_components(settings, folder):
-            overrides["components"] = components
+        overrides = context.kustomize_overrides(settings, _KUSTOMIZE_FIELDS, folder)
+        _add_translated(overrides, settings, expand)
         version = text_at(settings, "kubeVersion") or context.version
         return Kustomization(folder, context.scanner, context.downloads, version, overrides)
     if has_chart and tools in ([], ["helm"]):
         helm = map_at(source, "helm")
-        files = _value_files(application, helm, folder, context, own, expand)
-        inline = Source("its inline values", text_at(helm, "values"))
-        destination = text_at(application, "spec", "destination", "namespace")
-        return Chart(
-            folder,
-            context.scanner.boundary,
-            context.downloads,
-            [*files, map_at(helm, "valuesObject") or inline],
-            text_at(helm, "namespace") or destination or None,
-            text_at(helm, "kubeVersion") or context.version,
-            text_at(helm, "releaseName") or text_at(application, "metadata", "name"),
-            _helm_flags(helm, expand, context.repository != own.repository),
+        inline = map_at(helm, "valuesObject") or Source(
+            "its inline values", text_at(helm, "values")
         )
+        values = [*_value_files(application, source, folder, context, own), inline]
+        destination = text_at(application, "spec", "destination", "namespace")
+        namespace = text_at(helm, "namespace") or destination or None
+        version = text_at(helm, "kubeVersion") or context.version
+        release = text_at(helm, "releaseName") or text_at(application, "metadata", "name")
+        flags = _helm_flags(helm, expand, context.repository != own.repository)
+        boundary = context.scanner.boundary
+        return Chart(folder, boundary, own.downloads, values, namespace, version, release, flags)
     if tools not in ([], ["directory"]):
         raise NotRendered(f"its settings for {' and '.join(tools)} do not fit its folder's files")
-    return PlainFiles(
-        folder, frozenset(_directory_files(folder, map_at(source, "directory"), context))
-    )
+    return PlainFiles(folder, frozenset(_directory_files(folder, source, context)))
 
 
 def _is_set(value: object) -> bool:
@@ -163,27 +157,24 @@ def _with_build_variables(
 
 
 def _value_files(
-    application: Json,
-    helm: Json,
-    folder: str,
-    context: GitOpsContext,
-    own: GitOpsContext,
-    expand: Callable[[object], str],
+    application: Json, source: Json, folder: str, context: GitOpsContext, own: GitOpsContext
 ) -> list[Source]:
+    helm = map_at(source, "helm")
     is_optional = bool(helm.get("ignoreMissingValueFiles"))
     refs = {f"${text_at(each, 'ref')}": each for each in _sources(application) if each.get("ref")}
     # Each entry is a file, and whether a glob matched it.
     entries: list[tuple[Source, bool]] = []
     for written in map(str, list_at(helm, "valueFiles")):
         ref, _, path = written.partition("/")
-        where, start, path = context, folder, expand(path if ref in refs else written)
+        path = _with_build_variables(application, source, context, path if ref in refs else written)
+        where, start = context, folder
         if ref in refs:
             url, revision = text_at(refs[ref], "repoURL"), text_at(refs[ref], "targetRevision")
             where = own.git_source(url, revision, os.path.dirname(path))
             start = where.repository
         elif "://" in path:
-            where = own.within(own.downloads.file(path))
-            start, path = where.repository, FILE_NAME
+            start, path = os.path.split(own.downloads.file(path))
+            where = own.within(start)
         matches = sorted(filter(os.path.isfile, where.glob(path, start)), key=os.path.split)
         is_glob = bool(re.search(r"[*?[]", path))
         for file in [os.path.relpath(match, start) for match in matches] or [path]:
@@ -209,9 +200,8 @@ def _helm_flags(helm: Json, expand: Callable[[object], str], is_downloaded: bool
     return flags
 
 
-def _kustomize_overrides(settings: Json, expand: Callable[[object], str]) -> Json:
-    """Translate a source's `kustomize` settings into the fields of a kustomization."""
-    overrides = {key: settings[key] for key in _KUSTOMIZE_FIELDS if settings.get(key)}
+def _add_translated(overrides: Json, settings: Json, expand: Callable[[object], str]) -> None:
+    """Add those of a source's `kustomize` settings that have another form in a kustomization."""
     if labels := map_at(settings, "commonLabels"):
         entry = {
             "pairs": {key: expand(value) for key, value in labels.items()},
@@ -233,11 +223,11 @@ def _kustomize_overrides(settings: Json, expand: Callable[[object], str]) -> Jso
             new_name = new if old else None
             image = {"name": old or new, "newName": new_name, "newTag": tag, "digest": digest}
             overrides.setdefault("images", []).append({k: v for k, v in image.items() if v})
-    return overrides
 
 
-def _directory_files(top: str, directory: Json, context: GitOpsContext) -> Iterator[str]:
+def _directory_files(top: str, source: Json, context: GitOpsContext) -> Iterator[str]:
     """Yield the manifest files that a source's `directory` settings select."""
+    directory = map_at(source, "directory")
     include = text_at(directory, "include") or "*"
     exclude = text_at(directory, "exclude")
     for folder, folders, names in context.walk(top):

@@ -1,10 +1,10 @@
 """This module says what Git knows about a working tree, and about a folder that it lacks."""
 
+import fnmatch
 import os
 import re
 import subprocess
 from contextlib import suppress
-from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from pathlib import Path
 _LONG_LIVED = "main master develop dev test qa uat stage staging prod production"
 # GitHub and GitLab check out a pull request with no branch, and name its target in these.
 _TARGET_VARIABLES = ("GITHUB_BASE_REF", "CI_MERGE_REQUEST_TARGET_BRANCH_NAME")
+_REMOTE_SECTION = re.compile(r'^\s*\[remote "(.+?)"\]((?:.|\n(?!\s*\[))*)', re.MULTILINE)
 
 
 class Checkout:
@@ -20,13 +21,10 @@ class Checkout:
         self._git = cache(self._run_git)
         # `deployed` collects the revisions of this repository that Flux and Argo CD objects name.
         self.deployed: set[str] = set()
-        sections = re.findall(
-            r'(?m)^\s*\[remote "(.+?)"\]((?:.|\n(?!\s*\[))*)', self._file("config")
-        )
         # `remotes` maps the owner and name in each remote's URLs to what Git calls that remote.
         self.remotes = {
             owner_and_name(url): remote
-            for remote, settings in sections
+            for remote, settings in _REMOTE_SECTION.findall(self._file("config"))
             for url in re.findall(r"(?m)^\s*url\s*=\s*(\S+)", settings)
         }
 
@@ -52,9 +50,7 @@ class Checkout:
         # Only the last name in a pattern is compared. That can only make a denial into a warning.
         for line in "\n".join([self._file("info/exclude"), *ignored]).splitlines():
             name = re.sub(r"(/\**)+$", "", line.strip()).rpartition("/")[2]
-            if not line.startswith(("#", "!")) and any(
-                fnmatchcase(p, name) for p in relative.parts
-            ):
+            if not line.startswith(("#", "!")) and fnmatch.filter(relative.parts, name):
                 return "Git ignores it, so it may be generated"
         return doubt
 
@@ -63,9 +59,8 @@ class Checkout:
         head = self._file("HEAD").strip().partition("ref: refs/heads/")[2]
         head = head or next(filter(None, map(os.getenv, _TARGET_VARIABLES)), "")
         default = self._file(f"refs/remotes/{remote}/HEAD").strip().partition(f"/{remote}/")[2]
-        default = default or (
-            "main" if head == "main" or self._commit(remote, "main") else "master"
-        )
+        if not default:
+            default = "main" if head == "main" or self._commit(remote, "main") else "master"
         wanted = revision.removeprefix("refs/heads/")
         if (wanted := default if wanted in ("", "HEAD") else wanted) == head:
             return ""
@@ -90,11 +85,8 @@ class Checkout:
 
     def _commit(self, remote: str, name: str, is_branch: bool = False) -> str | None:
         # The remote's branch comes first, since that is what a cluster reads.
-        refs = [
-            f"refs/remotes/{remote}/{name}",
-            f"refs/heads/{name}",
-            *([] if is_branch else [name]),
-        ]
+        refs = [f"refs/remotes/{remote}/{name}", f"refs/heads/{name}"]
+        refs += [] if is_branch else [name]
         verify = ("rev-parse", "--verify", "--end-of-options")
         return next(filter(None, (self._git(*verify, f"{ref}^{{commit}}") for ref in refs)), None)
 

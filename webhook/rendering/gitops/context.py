@@ -14,7 +14,6 @@ from webhook.manifests.boundary import Boundary
 from webhook.manifests.fields import list_at, map_at
 from webhook.manifests.file_paths import display_path, is_within
 from webhook.manifests.file_search import SUFFIXES
-from webhook.manifests.manifest import Manifest
 from webhook.objects.paths import Json
 from webhook.rendering.builders import Builder
 from webhook.rendering.fetch.downloads import Downloads
@@ -53,8 +52,8 @@ class GitOpsContext:
     downloads: Downloads
     # Charts are rendered for this version of Kubernetes.
     version: str | None
-    # `find(kind, name, namespace)` returns the object that a Flux reference means.
-    find: Callable[[str, str, str], Manifest | None]
+    # `find` returns the object that a Flux reference means, or {}.
+    find: Callable[[object], Json]
     # Each omission is a sentence for the report, about something that the builds leave out.
     omissions: list[str | NotRendered] = field(default_factory=list)
     # If the object's source is this Git repository, these are the URL and revision that it gives.
@@ -117,14 +116,16 @@ class GitOpsContext:
                     if setting and key not in names.split()
                 ]
 
-    def existing_components(self, settings: Json, folder: str) -> list[object]:
-        """Return the `components`, without the missing ones if `ignoreMissingComponents` is set."""
-        return [
+    def kustomize_overrides(self, settings: Json, fields: Sequence[str], folder: str) -> Json:
+        """Return the `fields` that are set, and the `components` that are not to be ignored."""
+        components = [
             each
             for each in list_at(settings, "components")
             if not settings.get("ignoreMissingComponents")
             or os.path.exists(self.resolve(str(each), folder))
         ]
+        overrides = {key: settings.get(key) for key in fields} | {"components": components}
+        return {key: value for key, value in overrides.items() if value}
 
     def glob(self, pattern: str, start: str | None = None) -> set[str]:
         """Return the paths that a pattern matches. `**` stands for any number of folders."""

@@ -14,7 +14,7 @@ from webhook.manifests.manifest import Manifest
 from webhook.objects.paths import Json, get
 from webhook.rendering.builders import holds_only_manifests
 from webhook.rendering.gitops.context import GitOpsBuild, GitOpsContext
-from webhook.rendering.gitops.flux_references import ARTIFACT_GENERATOR, SECRET, kind_of
+from webhook.rendering.gitops.flux_references import SECRET, kind_of
 from webhook.rendering.gitops.post_renderers import PostRenderedChart
 from webhook.rendering.kustomization import Kustomization
 from webhook.rendering.programs import NotRendered
@@ -46,7 +46,6 @@ _RELEASE_FIELDS = {
     "postRenderers postRenderStrategy",
     "valuesFrom": "kind name valuesKey targetPath optional",
 }
-_POST_RENDERER_FIELDS = {"": "kustomize", "kustomize": "patches images"}
 _CHART_FIELDS = {
     "": "chart version sourceRef valuesFile valuesFiles ignoreMissingValuesFiles interval suspend "
     "reconcileStrategy verify",
@@ -58,19 +57,16 @@ def kustomization_builds(kustomization: Manifest, own: GitOpsContext) -> Iterato
     # `own` is for the repository that has the object, and `context` for its source.
     context, folder = _source_folder(map_at(spec, "sourceRef"), text_at(spec, "path"), own)
     context.note_other_fields(spec, _KUSTOMIZATION_FIELDS)
-    overrides = {key: spec[key] for key in _KUSTOMIZE_FIELDS if spec.get(key)}
-    if components := context.existing_components(spec, folder):
-        overrides["components"] = components
+    overrides = context.kustomize_overrides(spec, _KUSTOMIZE_FIELDS, folder)
     if namespace := text_at(spec, "targetNamespace"):
         overrides["namespace"] = namespace
     if not kustomization_files(folder):
         resources = _implied_resources(folder, context)
         overrides["resources"] = [os.path.relpath(path, folder) for path in resources]
         # Ignored files matter only here: a kustomization that lists one fails in Flux instead.
-        has_file = any(
-            os.path.exists(f"{top}/.sourceignore") for top in (folder, context.repository)
-        )
-        if has_file or _source_spec(map_at(spec, "sourceRef"), own).get("ignore"):
+        ignore_files = (f"{top}/.sourceignore" for top in (folder, context.repository))
+        source = _source_spec(map_at(spec, "sourceRef"), own)
+        if source.get("ignore") or any(map(os.path.exists, ignore_files)):
             context.omissions.append("it was rendered with any files that its source ignores")
     variables = _variables(map_at(spec, "postBuild"), own) if "postBuild" in spec else None
     builder = Kustomization(
@@ -139,9 +135,9 @@ def helm_release_builds(release: Manifest, own: GitOpsContext) -> Iterator[GitOp
         folder, boundary, downloads, values, namespace, own.version, name, flags, replaces_defaults
     )
     builder.patches_hooks = spec.get("postRenderStrategy") != "nohooks"
-    builder.post_renderers = [map_at(each, "kustomize") for each in list_at(spec, "postRenderers")]
     for each in list_at(spec, "postRenderers"):
-        context.note_other_fields(each, _POST_RENDERER_FIELDS)
+        context.note_other_fields(each, {"": "kustomize", "kustomize": "patches images"})
+        builder.post_renderers.append(map_at(each, "kustomize"))
     yield GitOpsBuild(builder, release.name, namespace, _target_cluster(spec))
 
 
@@ -171,14 +167,8 @@ def add_common_metadata(gitops_object: Manifest, manifests: list[Manifest]) -> N
                 metadata[key] = map_at(metadata, key) | common
 
 
-def _referred_object(reference: Any, context: GitOpsContext) -> Json:
-    name, namespace = text_at(reference, "name"), text_at(reference, "namespace")
-    found = context.find(kind_of(reference), name, namespace)
-    return found.object if found else {}
-
-
 def _source_spec(source_ref: Json, context: GitOpsContext, is_required: bool = False) -> Json:
-    spec = map_at(_referred_object(source_ref, context), "spec")
+    spec = map_at(context.find(source_ref), "spec")
     if is_required and not spec:
         label = f'{text_at(source_ref, "kind") or "its source"} "{text_at(source_ref, "name")}"'
         raise NotRendered(f"{label} is not among the inputs, so its source is not known")
@@ -215,8 +205,7 @@ def _source_folder(source_ref: Json, path: str, own: GitOpsContext) -> tuple[Git
 
 def _artifact_origin(artifact: str, path: str, context: GitOpsContext) -> tuple[Json, str]:
     """Return the source and path from which an ArtifactGenerator copies an artifact's folder."""
-    generator = context.find(ARTIFACT_GENERATOR, artifact, "")
-    spec = map_at(generator.object, "spec") if generator else {}
+    spec = _source_spec({"kind": "ArtifactGenerator", "name": artifact}, context)
     sources = {f"@{text_at(source, 'alias')}": source for source in list_at(spec, "sources")}
     artifacts = (each for each in list_at(spec, "artifacts") if text_at(each, "name") == artifact)
     wanted = PurePosixPath("@artifact", path.lstrip("/"))
@@ -248,7 +237,7 @@ def _implied_resources(top: str, context: GitOpsContext) -> Iterator[str]:
 def _data(reference: Any, context: GitOpsContext) -> dict[str, str | None]:
     """Return the data of a ConfigMap or Secret. A value that is encrypted or secret is None,
     since a finding could quote it."""
-    obj = _referred_object(reference, context)
+    obj = context.find(reference)
     is_secret = kind_of(reference) == SECRET
     data = map_at(obj, "data") | map_at(obj, "stringData")
     return {k: None if is_secret or str(v).startswith("ENC[") else str(v) for k, v in data.items()}

@@ -6,11 +6,13 @@ from typing import Any
 from webhook.manifests.fields import list_at, map_at, text_at
 from webhook.manifests.manifest import Manifest
 from webhook.objects.kinds import CONFIG_MAP
+from webhook.objects.paths import Json
 
 HELM_RELEASE = "helmrelease.helm.toolkit.fluxcd.io"
-ARTIFACT_GENERATOR = "artifactgenerator.source.extensions.fluxcd.io"
+_GENERATOR = "artifactgenerator.source.extensions.fluxcd.io"
 SECRET = "secret."
 _SOURCES = ".source.toolkit.fluxcd.io"
+_OTHER_KINDS = {"ConfigMap": CONFIG_MAP, "Secret": SECRET, "ArtifactGenerator": _GENERATOR}
 
 
 class FluxReferences:
@@ -24,9 +26,10 @@ class FluxReferences:
                 key = (_environment(manifest), manifest.kind, name)
                 self._index.setdefault(key, []).append(manifest)
 
-    def find(self, referrer: Manifest, kind: str, name: str, namespace: str) -> Manifest | None:
-        """Return the object that the referrer most likely means by a kind and name."""
-        namespace = namespace or written_namespace(referrer)
+    def find(self, referrer: Manifest, reference: object) -> Json:
+        """Return the object that the referrer most likely means by a reference, or {}."""
+        kind, name = kind_of(reference), text_at(reference, "name")
+        namespace = text_at(reference, "namespace") or written_namespace(referrer)
         matches = self._index.get((_environment(referrer), kind, name), [])
         if kind in (CONFIG_MAP, SECRET):
             # A namesake in another namespace would give wrong values. So would a file of some
@@ -43,7 +46,7 @@ class FluxReferences:
         def closeness(match: Manifest) -> tuple[bool, int]:
             return written_namespace(match) == namespace, referrer.shared_path_length(match)
 
-        return max(matches, key=closeness, default=None)
+        return max(matches, key=closeness).object if matches else {}
 
     def wait_rank(self, obj: Manifest) -> int:
         """Return 0 if a rendered object has all that it refers to. Objects with a higher number are
@@ -64,7 +67,7 @@ class FluxReferences:
 
 def kind_of(reference: Any) -> str:
     kind = text_at(reference, "kind")
-    return {"ConfigMap": CONFIG_MAP, "Secret": SECRET}.get(kind, kind.lower() + _SOURCES)
+    return _OTHER_KINDS.get(kind, kind.lower() + _SOURCES)
 
 
 def written_namespace(manifest: Manifest) -> str:
@@ -78,7 +81,7 @@ def _environment(manifest: Manifest) -> str:
 
 def _names_of(manifest: Manifest) -> list[str]:
     """Return the names by which a Flux object may refer to the manifest."""
-    if manifest.kind == ARTIFACT_GENERATOR:
+    if manifest.kind == _GENERATOR:
         return [text_at(each, "name") for each in list_at(manifest.object, "spec", "artifacts")]
     is_known = manifest.kind in (CONFIG_MAP, SECRET) or manifest.kind.endswith(_SOURCES)
     return [manifest.name] if is_known else []

@@ -2,8 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from webhook.manifests.boundary import Boundary
@@ -23,11 +22,11 @@ _HOOK = ("metadata", "annotations", "helm.sh/hook")
 @dataclass
 class PostRenderedChart(Chart):
     # Each entry is the `kustomize` field of one post-renderer.
-    post_renderers: Sequence[Json] = ()
+    post_renderers: list[Json] = field(default_factory=list)
     patches_hooks: bool = True
 
     def without_own_values(self) -> Chart:
-        return Chart.without_own_values(replace(self, post_renderers=()))
+        return Chart.without_own_values(replace(self, post_renderers=[]))
 
     def run(self, edits: Edits) -> Output:
         output = super().run(edits)

@@ -13,6 +13,11 @@ from webhook.rendering.kustomization import Kustomization
 from webhook.rendering.roots import RenderJob
 from webhook.rendering.variables import FluxVariables
 
+_UNDEFINED = (
+    "nothing defines ${{{0}}}, so Flux puts an empty string in its place. "
+    "Define it, or write $${{{0}}} to keep the text."
+)
+
 
 def missing_folders(
     jobs: list[RenderJob], not_followed: Sequence[tuple[Manifest, object]]
@@ -40,37 +45,21 @@ def missing_folders(
         yield obj, rule("enforce", ("spec",), message, severity="warning" if doubt else "error")
 
 
-def undefined_variables(job: RenderJob, is_whole: bool) -> Iterator[tuple[Manifest, Finding]]:
-    """`is_whole` says whether the whole repository is checked. If not, a Flux object that is not
-    among the inputs may give this one more variables."""
-    obj = job.gitops_object
-    if obj and is_whole and not _may_be_patched(obj):
-        for name in sorted(_variables(job).undefined):
-            message = (
-                f"nothing defines ${{{name}}}, so Flux puts an empty string in its place. "
-                f"Define it, or write $${{{name}}} to keep the text."
-            )
-            at = ("spec", "postBuild")
-            yield obj, Finding(GITOPS_RULES, "undefined-variable", "warn", "enforce", at, message)
-
-
-def unknown_values(job: RenderJob, is_whole: bool) -> Iterator[tuple[Manifest, str]]:
-    """Yield the omissions that only a job's output shows."""
-    if not (obj := job.gitops_object):
-        return
-    if any("sops" in each.object and each.kind != SECRET for each in job.output):
-        yield obj, "it was rendered without decryption"
-    unknown = _variables(job).unknown
-    if not is_whole or _may_be_patched(obj):
-        unknown = unknown | _variables(job).undefined
-    if unknown:
-        names = ", ".join(f"${{{name}}}" for name in sorted(unknown))
-        yield obj, f"it was rendered without the value of {names}"
-
-
-def _variables(job: RenderJob) -> FluxVariables:
+def check_output(obj: Manifest, job: RenderJob, is_whole: bool) -> tuple[list[Finding], list[str]]:
+    """Return the findings and omissions that only the output of an object's job shows. Unless the
+    whole repository is checked, another Flux object may give this one more variables."""
     variables = job.builder.variables if isinstance(job.builder, Kustomization) else None
-    return variables or FluxVariables()
+    variables = variables or FluxVariables()
+    undefined = variables.undefined if is_whole and not _may_be_patched(obj) else set()
+    rule = partial(Finding, GITOPS_RULES, "undefined-variable", "warn", "enforce")
+    findings = [rule(("spec", "postBuild"), _UNDEFINED.format(name)) for name in sorted(undefined)]
+    omissions = []
+    if any("sops" in each.object and each.kind != SECRET for each in job.output):
+        omissions.append("it was rendered without decryption")
+    if unknown := variables.unknown | (variables.undefined - undefined):
+        names = ", ".join(f"${{{name}}}" for name in sorted(unknown))
+        omissions.append(f"it was rendered without the value of {names}")
+    return findings, omissions
 
 
 def _may_be_patched(obj: Manifest) -> bool:
