@@ -80,6 +80,16 @@ def test_a_release_is_judged_only_with_the_flag_and_then_from_the_cache(repo, up
     assert repo.check()["findings"] == []
 
 
+def test_post_renderers_patch_a_download_but_not_its_crds_folder(repo, upstream, each_helm):
+    in_crds = {"crds/all": WEB.replace("name: web ", "name: crd ")}
+    upstream.publish("web", WEB, **in_crds)
+    patches = [{"patch": WEB + REQUEST, "target": {"kind": "Deployment"}}]
+    renderers = [{"kustomize": {"patches": patches}}]
+    repo.write("all.yaml", *from_repository(f"{upstream.url}/charts", postRenderers=renderers))
+    report = fetched(repo)
+    assert (names(report), gaps(report)) == (["crd"], [])
+
+
 def test_a_range_is_resolved_again_in_each_run(repo, upstream):
     repo.write("all.yaml", *from_repository(f"{upstream.url}/charts", version="1.x"))
     for version in ("1.0.0", "1.1.0"):
