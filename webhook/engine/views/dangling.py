@@ -1,6 +1,7 @@
 """This module finds the references that name nothing, and the objects that they may be meant for.
 
-Each function serves one variant of a `names` relation's method. See `methods.Variant`.
+Each function serves one variant of a `names` relation's method. See `methods.Variant`. All but
+`_referrers` are called only for a reference that finds nothing.
 """
 
 from collections import Counter
@@ -34,8 +35,6 @@ class _Searcher(Protocol):
 
 def _missing(searcher: _Searcher, start: ViewNode, method: Method) -> list[ViewNode]:
     """Return an empty stand-in for each object that is named and not found."""
-    if searcher.search(start, method.forward):
-        return []
     lookups, view = searcher.lookups, method.searched
     nodes = []
     for query in method.forward.queries(start, in_webhook=False):
@@ -51,8 +50,6 @@ def _missing(searcher: _Searcher, start: ViewNode, method: Method) -> list[ViewN
 
 def _misplaced(searcher: _Searcher, start: ViewNode, method: Method) -> list[ViewNode]:
     """Return the object of the missing name in another namespace, if there is only one."""
-    if searcher.search(start, method.forward):
-        return []
     found = searcher.stored_objects(start, method)
     readable = [name for name in found if searcher.lookups.may_read(name.kind, name.namespace)]
     if len(readable) != 1:
@@ -63,8 +60,6 @@ def _misplaced(searcher: _Searcher, start: ViewNode, method: Method) -> list[Vie
 def _similar(searcher: _Searcher, start: ViewNode, method: Method) -> list[ViewNode]:
     """Return the objects whose names share a word with the missing name or with the referrer's.
     Those that share most come first."""
-    if searcher.search(start, method.forward):
-        return []
     found = searcher.stored_objects(start, method)
     missing = "-".join(each.value for each in method.relation.wanted_by(start))
     counts = Counter(word for name in found for word in telling_words(name.name))

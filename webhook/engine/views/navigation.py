@@ -76,15 +76,15 @@ class Navigator:
     def _follow(self, start: ViewNode, method: Method) -> list[ViewNode]:
         if method.variant == "exact":
             return self.search(start, method)
-        if find := FINDERS.get(method.variant):
-            return find(self, start, method)
         if method.variant == "lost":
             return self._lost(start, method)
-        # Only a reference that finds nothing has near misses.
-        if method.is_reverse:
-            nearly = self.search(start, method)
-            return [each for each in nearly if not self.search(each, method.forward)]
-        return [] if self.search(start, method.forward) else self.search(start, method)
+        # The other variants are only about references that find nothing.
+        if not method.is_reverse and self.search(start, method.forward):
+            return []
+        if find := FINDERS.get(method.variant):
+            return find(self, start, method)
+        nearly = self.search(start, method)
+        return [n for n in nearly if not (method.is_reverse and self.search(n, method.forward))]
 
     def _lost(self, start: ViewNode, method: Method) -> list[ViewNode]:
         """Return what the stored object is related to, and the reviewed one no longer."""
