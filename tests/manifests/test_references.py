@@ -1,5 +1,7 @@
 """What `check` makes of a reference to nothing, given what the files say of namespaces."""
 
+import json
+
 import pytest
 
 from tests.objects import container, deployment, make
@@ -34,6 +36,17 @@ def test_files_that_name_no_namespace_may_be_applied_to_the_other(repo, own, oth
     assert rules(repo.check(".")) == []
     assert rules(repo.check(".", "--complete")) == ["other-namespace"]
     assert rules(repo.check(".", "--complete", "-n", "shop")) == []
+    assert rules(repo.check(".", "-n", "other")) == ["other-namespace"]
+
+
+def test_each_use_of_a_wrong_name_on_one_line_is_shown_with_its_own_place(repo):
+    web = reader("shop")
+    web["spec"]["template"]["spec"]["containers"][0]["envFrom"] *= 3
+    repo.write("web.json", json.dumps(web).encode())
+    repo.write("login.yaml", login("shop", "logn"))
+    text = repo.run("check", ".").stdout
+    assert text.count("there is no Secret") == 1
+    assert [text.count(f"envFrom[{index}]") for index in range(3)] == [1, 1, 1]
 
 
 def test_no_policy_can_read_a_secret_through_its_view(repo):

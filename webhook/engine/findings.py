@@ -47,6 +47,8 @@ class Finding(msgspec.Struct, frozen=True):
     related: tuple[ObjectName, ...] = ()
     # `check` sets this if someone else's chart has the finding with its default values too.
     is_chart_default: bool = False
+    # An assumption has no message, but the kind, namespace and name of what `check` takes to exist.
+    missing: tuple[str, str, str] = ("", "", "")
 
     @property
     def effect(self) -> Action:
@@ -104,7 +106,6 @@ class Result(msgspec.Struct):
     excepted_findings: list[ExceptedFinding] = []
     # The preview is the object with the patches that the modes `warn` and `audit` only reported.
     preview: Json | None = None
-    # Each of these names an object that is in no input, and that `check` takes to exist.
     assumed: list[Finding] = []
 
     @property

@@ -182,9 +182,11 @@ def _apply_exceptions(
 
 
 def _finding(
-    evaluation: Evaluation, policy: Policy, rule: Rule, mode: Mode, path: Path, output: list[object]
+    evaluation: Evaluation, policy: Policy, rule: Rule, mode: Mode, path: Path, output: list[Any]
 ) -> Finding:
     action = evaluation.action_of(rule)
+    if rule.is_assumption:
+        return Finding(policy.name, rule.name, action, mode, path, "", missing=tuple(output))
     message = rule.message(output)
     related = objects_named_in(message, evaluation.lookups)
     return Finding(

@@ -70,7 +70,10 @@ def run_case(case: Case, engine: Engine) -> CaseResult:
     result = engine.evaluate(review, _CaseFacts(case.facts))
     differences = _finding_differences(case, result) + _not_checked_differences(case, result)
     if case.expect.assumed is not None:
-        assumed = [each.message for each in result.assumed]
+        assumed = [
+            f'{kind} "{name}"' + (f' in namespace "{namespace}"' if namespace else "")
+            for kind, namespace, name in (each.missing for each in result.assumed)
+        ]
         differences += [f"- assumed {each}" for each in case.expect.assumed if each not in assumed]
         differences += [f"+ assumed {each}" for each in assumed if each not in case.expect.assumed]
     opted_out = case.policy in result.skipped

@@ -240,7 +240,7 @@ class Report:
             )
             self._append_or_merge(self.findings, entry, ReportedFinding._make)
         for assumed in result.assumed:
-            missing = _missing_object(assumed.message)
+            missing = Subject(*assumed.missing)
             assumption = Assumption(subject, missing, assumed.policy, *locate(assumed.path))
             self._append_or_merge(self.assumed, assumption, Assumption._make)
         for unchecked in result.unchecked:
@@ -305,14 +305,6 @@ class Report:
         if self.strict and (self.passed_over or self.failed_rules()):
             return True
         return any(each.fails for each in self.unreadable)
-
-
-def _missing_object(message: str) -> Subject:
-    """Read an assumption's message, which for all policies is `Kind "name"`, followed by
-    `in namespace "other"` unless the kind is cluster-scoped."""
-    title, _, namespace = message.removesuffix('"').partition('" in namespace "')
-    kind, _, name = title.partition(' "')
-    return Subject(kind, namespace, name)
 
 
 def failing_actions(fail_on: str) -> tuple[Action, ...]:

@@ -137,8 +137,9 @@ def _add_finding(page: _Page, finding: ReportedFinding) -> None:
 def _repeat_line(repeat: ReportedFinding, first: ReportedFinding) -> str:
     subject = repeat.subject._replace(line=repeat.line or repeat.subject.line)
     label = wording.label_with_place(subject, _MAX_EXAMPLES)
-    # An object in a cluster has no line numbers, so only the path shows which container is meant.
-    if repeat.path and repeat.path != first.path and not subject.line:
+    # Only the path tells places apart in a cluster, which has no line numbers, or on one line.
+    is_same_line = (repeat.subject, repeat.line) == (first.subject, first.line)
+    if repeat.path and repeat.path != first.path and (is_same_line or not subject.line):
         label += f" at {show(repeat.path)}"
     related = (each for each in repeat.related if each.file or repeat.changes)
     return ", see ".join([label, *wording.labels(related)])

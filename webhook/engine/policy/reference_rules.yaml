@@ -53,9 +53,8 @@ absent:
   when: known.isComplete(KIND) && (WHEN) && (REQUIRED) && !MADE
   warn: there is no MISSING, so EFFECT. Create it, or name one that exists.
 
-# Reports read the kind, name and namespace out of this message, so it must keep its form.
+# This rule has no message. The values of its expressions become its finding's `missing`.
 assumed:
   during: [check]
   when: (WHEN) && (REQUIRED)
-  warn: >-
-    ${missing.title}${missing.namespace == '' ? '' : ' in namespace "' + missing.namespace + '"'}
+  warn: ${missing.kind} ${missing.namespace} ${missing.name}
