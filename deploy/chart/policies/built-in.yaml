@@ -5843,6 +5843,18 @@ items:
       when: belongTogether && hasUnknownName
       warn: ${port.protocol} targetPort "${port.target}" gets no endpoints, as the pods of ${workload.title}
         have ${offered}. Use a port that they have, or give a container's port this name and protocol.
+    - name: wrong-number
+      description: Warns about a numeric targetPort that the pods do not declare, where they are probed
+        on another, or declare one that no Service uses.
+      evidence: docs
+      each:
+        port: service.ports
+      any:
+        workload: service.workloads()
+      when: belongTogether && hasWrongNumber
+      warn: traffic goes to port ${port.target} of the pods of ${workload.title}, which declare ${offered},
+        so they will look ready and refuse it. Set targetPort to their port, or declare this one if they
+        do listen on it.
     - name: no-such-port
       description: In a cluster at rest, reports a named targetPort that no selected Pod has.
       evidence: source
@@ -5856,18 +5868,6 @@ items:
         && !isInjected && known.matching('Pod', service.namespace, service.selector) != []
       warn: ${port.protocol} targetPort "${port.target}" gets no endpoints, as no Pod that this Service
         selects has a port of that name. Use a port that they have, or replace the Pods.
-    - name: wrong-number
-      description: Warns about a numeric targetPort that the pods do not declare, where they are probed
-        on another, or declare one that no Service uses.
-      evidence: docs
-      each:
-        port: service.ports
-      any:
-        workload: service.workloads()
-      when: belongTogether && hasWrongNumber
-      warn: traffic goes to port ${port.target} of the pods of ${workload.title}, which declare ${offered},
-        so they will look ready and refuse it. Set targetPort to their port, or declare this one if they
-        do listen on it.
     - name: target-leaves-port
       description: Warns when an update moves a Service from a declared port to an undeclared one.
       evidence: docs
