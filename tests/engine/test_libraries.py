@@ -1,6 +1,9 @@
 """A policy's `imports` and `ruleDefaults`."""
 
+import json
+
 import pytest
+import yaml
 from click.testing import CliRunner
 
 from tests.engine.views.helpers import assert_gives, document, load_error, messages
@@ -9,7 +12,8 @@ from webhook.cli import trimtab
 from webhook.documents import yaml_values
 from webhook.engine.policy.libraries import library_sources
 from webhook.engine.policy.policy import Policy
-from webhook.manifests.policy_files import built_in_policies
+from webhook.errors import UserError
+from webhook.manifests.policy_files import built_in_policies, load_policies
 
 HPA = make(
     "autoscaling/v2",
@@ -48,6 +52,58 @@ def test_a_policys_own_names_win():
     rule = {"each": {"wanted": "workload.containers"}, "warn": "${wanted.name}"}
     written = document(rule, imports=["monitors"])
     assert messages(written, deployment()) == ["app"]
+
+
+@pytest.mark.parametrize(
+    "own",
+    [
+        {"functions": {"unmetKeys(a, b)": "[]"}},
+        {"functions": {"namesAnApp(a, b)": "false"}},
+        {"variables": {"keysMeantBy": "3"}},
+    ],
+)
+def test_a_policys_own_names_do_not_change_what_a_library_means(own):
+    expression = "missesBySlip({'name': 'shop'}, {'app': 'shop'})"
+    assert_gives(expression, True, deployment(), imports=["labels"], **own)
+
+
+@pytest.mark.parametrize(
+    ("view", "field", "needed"),
+    [
+        ("scaler", "targetName", "type: text"),
+        ("scaler", "ownerKinds", "listOf: text"),
+        ("workload", "selector", "type: selector"),
+    ],
+)
+def test_a_field_that_a_library_reads_keeps_its_type(view, field, needed):
+    views = {view: {"fields": {field: {"type": "int"}}}}
+    error = load_error({"warn": "${isMadeByKeda}"}, imports=["autoscaling"], views=views)
+    place = f"spec.views.{view}.fields.{field}"
+    assert error.startswith(f"{place}: the library autoscaling needs `{needed}` here")
+
+
+def test_a_view_that_a_library_leaves_open_needs_its_kinds():
+    assert load_error({"warn": "${wanted}"}, imports=["labels", "monitors"]) == (
+        "spec.imports[1]: the library monitors needs `kinds` under views.monitor"
+    )
+
+
+def test_a_users_library_is_refused_and_a_copy_of_a_shipped_one_is_not(tmp_path):
+    (tmp_path / "policy.yaml").write_text(json.dumps(document({"warn": "-"}, kinds=["Pod"])))
+    (file := tmp_path / "labels.yaml").write_text(library_sources()["labels"])
+    assert list(load_policies([tmp_path])) == ["p"]
+    file.write_text(library_sources()["labels"] + "variables: {mine: '1'}\n")
+    with pytest.raises(UserError, match=r"labels\.yaml:1: you cannot add or change a library"):
+        load_policies([tmp_path])
+
+
+def test_an_error_in_a_default_is_reported_where_it_is_written(tmp_path):
+    defaults = {"each": {"one": "workload.contianers"}}
+    text = yaml.safe_dump(document({"warn": "-"}, kinds=["Pod"], ruleDefaults=defaults))
+    (file := tmp_path / "policy.yaml").write_text(text)
+    line = text[: text.index("contianers")].count("\n") + 1
+    with pytest.raises(UserError, match=rf":{line}: policy 'p', spec\.ruleDefaults\.each\.one: "):
+        load_policies([file])
 
 
 def test_the_server_watches_nothing_for_what_is_imported_and_not_used():

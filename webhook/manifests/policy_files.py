@@ -10,15 +10,16 @@ import msgspec
 
 from webhook.documents.documents import Document, read_documents
 from webhook.engine.policy.flaws import Flaw, flaws
+from webhook.engine.policy.libraries import library_sources
 from webhook.engine.policy.policy import Policy, describe_policy_error
-from webhook.engine.policy.schema import SETTINGS, PolicyError
+from webhook.engine.policy.schema import SETTINGS, PolicyError, written_path
 from webhook.errors import UserError
 from webhook.manifests.file_search import SUFFIXES
 from webhook.objects.paths import get
 from webhook.shipped import shipped_folder
 
-# Test cases may lie beside the policies that they test, and libraries lie beside the built-in ones.
-_OTHER_KINDS = ("PolicyTest", "Library")
+# Test cases may lie beside the policies that they test.
+_CASE_KIND = "PolicyTest"
 
 
 def built_in_policies() -> dict[str, Policy]:
@@ -63,6 +64,7 @@ def load_policies(
             try:
                 policy = Policy(document.value, trusted)
             except PolicyError as error:
+                error.path = written_path(error.path, document.value)
                 line = document.line((*at, *error.path))
                 cause = describe_policy_error(error, document.value)
                 raise UserError(f"{document.file}:{line}: {cause}") from None
@@ -72,7 +74,7 @@ def load_policies(
             policies[policy.name] = policy
             if note:
                 for flaw in flaws(policy):
-                    line = document.line((*at, *flaw.path))
+                    line = document.line((*at, *written_path(flaw.path, document.value)))
                     note(flaw._replace(text=f"{document.file}:{line}: {flaw.text}"))
     return policies
 
@@ -96,5 +98,12 @@ def _policy_documents(file: Path) -> Iterator[tuple[Document, tuple[str | int, .
         if kind in ("List", "PolicyList") and isinstance(document.value.get("items"), list):
             for index, item in enumerate(document.value["items"]):
                 yield replace(document, value=item), ("items", index)
-        elif kind not in _OTHER_KINDS:
+        elif kind == "Library":
+            # The shipped libraries lie beside the built-in policies, and so in a copy of those too.
+            if file.read_text("utf-8", "replace") not in library_sources().values():
+                raise UserError(
+                    f"{file}:{document.line(('kind',))}: you cannot add or change a library. Put "
+                    "its definitions in each policy that needs them"
+                )
+        elif kind != _CASE_KIND:
             yield document, ()

@@ -26,6 +26,8 @@ FUNCTIONS = {
     "field(name)": "{'name': name}.name + ' name'",
     "first(a, b)": "a",
     "added(list, n)": "list.map(each, each + n)",
+    "label(x)": "x == 1 ? x : 'other'",
+    "shadowed(x)": "[5].map(x, x + 1) + [x]",
 }
 
 
@@ -44,6 +46,8 @@ FUNCTIONS = {
         ("minus (3, 1)", 2),
         ("first(1, 1 / 0)", 1),
         ("viaVariable", 1),
+        ("[1, 2].map(number, string(label(number)))", ["1", "other"]),
+        ("[1].map(number, shadowed(number))", [[6, 1]]),
         ("[10].map(each, added([1], each))", [[11]]),
         ("[10].map(other, minus(other, other))", [0]),
     ],

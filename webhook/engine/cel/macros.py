@@ -12,6 +12,9 @@ from webhook.engine.cel.runtime import CelError
 _SIGNATURE = re.compile(r"([A-Za-z]\w*)\(\s*((?:[A-Za-z]\w*\s*,\s*)*[A-Za-z]\w*)\s*\)", re.ASCII)
 # The text that Trimtab generates around an expression relies on CEL's own functions.
 _CEL_FUNCTIONS = {"size", "dyn", "type", "has", "int", "uint", "double", "string", "bool", "bytes"}
+_BEFORE_LOOP_VARIABLE = (
+    r"\.\s*(all|exists|map|filter|transform|sortBy|opt|bind)\w*\s*\(\s*(\w+\s*,\s*)?"
+)
 # Functions that call each other grow exponentially when they are written out.
 _MAX_EXPANDED_CHARACTERS = 100_000
 
@@ -102,10 +105,11 @@ class Macros:
 
 def _with_argument(body: str, parameter: str, argument: str) -> str:
     """Give a parameter its value. A binding takes one of CEL's few levels of nesting, so a plain
-    name is written in the parameter's place, unless the body has that name and might hide it."""
+    name is written in the parameter's place, unless a loop in the body might hide either name."""
     pieces = list(tokens(body))
-    if argument.isidentifier() and argument not in (*pieces, "null", "true", "false"):
-        return "".join(argument if each == parameter else each for each in pieces)
+    is_plain = argument.isidentifier() and argument not in (*pieces, "null", "true", "false")
+    if is_plain and not re.search(rf"{_BEFORE_LOOP_VARIABLE}{parameter}\s*,", body):
+        return "".join(f"dyn({argument})" if each == parameter else each for each in pieces)
     return f"cel.bind({parameter},dyn({argument}\n),{body})"
 
 

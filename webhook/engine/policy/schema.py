@@ -11,7 +11,7 @@ from msgspec import Meta
 
 from webhook.engine.cel.runtime import CelError
 from webhook.engine.findings import Mode, Severity
-from webhook.objects.paths import Path, parse, walk
+from webhook.objects.paths import Path, get, parse, walk
 
 Operation: TypeAlias = Literal["CREATE", "UPDATE"]
 # A rule runs in the webhook (apply), on files (check), or on stored objects (audit, and doctor).
@@ -237,6 +237,14 @@ def read_document(document: Any) -> PolicyDocument:
         return msgspec.convert(document, PolicyDocument)
     except msgspec.ValidationError as error:
         raise to_policy_error(error, document) from None
+
+
+def written_path(path: Path, document: Any) -> Path:
+    """Return where the value at a path is written, which for a rule's key may be `ruleDefaults`."""
+    if path[:2] != ("spec", "rules") or not path[3:] or get(document, path[:4]) is not None:
+        return path
+    default = ("spec", "ruleDefaults", *path[3:])
+    return default if get(document, default[:3]) else path
 
 
 def to_policy_error(error: msgspec.ValidationError, document: Any = None) -> PolicyError:
