@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.manifests.samples import chart
 from tests.objects import container, deployment, make
 
 
@@ -37,6 +38,27 @@ def test_files_that_name_no_namespace_may_be_applied_to_the_other(repo, own, oth
     assert rules(repo.check(".", "--complete")) == ["other-namespace"]
     assert rules(repo.check(".", "--complete", "-n", "shop")) == []
     assert rules(repo.check(".", "-n", "other")) == ["other-namespace"]
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize(
+    ("kind", "name", "expected"),
+    [
+        ("Secret", "login", []),
+        ("Secret", '"login"', []),
+        ("Secret", "login-{{ .Values.suffix }}", ["stale-name"]),
+        ("ConfigMap", "login", ["stale-name"]),
+    ],
+)
+def test_a_chart_that_was_not_rendered_may_make_what_it_names(repo, kind, name, expected, newline):
+    repo.write("web/app.yaml", reader("shop"), login("shop", "old-login"))
+    lines = ["apiVersion: v1", f"kind: {kind}", "metadata:", "  labels: {{ .Values.labels }}"]
+    template = newline.join([*lines, f"  name: {name}", ""]).encode()
+    needs = [{"name": "db", "version": "1.0.0", "repository": "https://charts.invalid"}]
+    chart(repo, "keys", template, dependencies=needs)
+    report = repo.check(".")
+    assert [each["file"] for each in report["passedOver"]] == ["keys/Chart.yaml"]
+    assert rules(report) == expected
 
 
 def test_each_use_of_a_wrong_name_on_one_line_is_shown_with_its_own_place(repo):

@@ -110,6 +110,25 @@ def test_variants_never_meet_and_each_meets_what_they_share(repo, paths):
     assert repo.found(*paths, "shared") == [FIXED] * 2
 
 
+@pytest.mark.parametrize("are_variants", [False, True])
+def test_a_folder_that_variants_share_does_not_set_one_against_the_other(repo, are_variants):
+    def write(folder, name):
+        web = app(name)
+        web["spec"]["selector"] = {"matchLabels": {"app": "web"}}
+        web["spec"]["template"]["metadata"] = {"labels": {"app": "web"}}
+        front = service("shop", "front" if are_variants else name)
+        repo.write(f"{folder}/all.yaml", web, front)
+
+    write("old", "web")
+    write("new", "shop-web")
+    repo.write("new/hpa.yaml", hpa("shop", cpu_metric(), name="shop-web", target="shop-web"))
+    repo.write("scaling/hpa.yaml", hpa("shop", cpu_metric()))
+    report = repo.check()
+    found = [each["rule"] for each in report["findings"] if each["file"] == "scaling/hpa.yaml"]
+    assert found == ([] if are_variants else ["ambiguous-selector"])
+    assert ("two variants of one app" in reasons(report)) == are_variants
+
+
 def test_of_several_copies_in_a_folder_a_file_means_its_own(repo):
     opted_out = deployment("shop", annotations={"trimtab.dev/skip": "default-cpu-requests"})
     repo.write("one.yaml", app(), hpa("shop", cpu_metric()))

@@ -7,6 +7,8 @@ finds its Deployment with the CPU request that Trimtab adds. The subject is the 
 import dataclasses
 import os
 from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import combinations
 
 from msgspec.structs import replace
 
@@ -137,6 +139,8 @@ class Checker:
         result = self.engine.validate(review, facts)
         if result.findings and len(self.sights.places) > 1 and facts.misses_something():
             result = self._without_what_other_folders_settle(manifest, review, result)
+        if result.findings and len(self.sights.places) > 1:
+            result = _not_checked_where(result, partial(self._mixes_variants, manifest))
         findings = result.findings
         if result.denials:
             findings = self._downgrade_uncertain_denials(manifest, review, findings)
@@ -186,6 +190,16 @@ class Checker:
             return _decided_by(fact, manifest)
 
         return _not_checked_where(result, doubt)
+
+    def _mixes_variants(self, subject: Manifest, finding: Finding) -> str | None:
+        """Return a reason if a warning is about objects of two variants. A folder that both share
+        sees them both, but is applied with only one."""
+        names = finding.related if finding.action == "warn" and len(finding.related) > 1 else ()
+        related = filter(None, (self.input_named(name, subject) for name in names))
+        for one, other in combinations(related, 2):
+            if self.sights.are_variants(one, other):
+                return f"{one.label} and {other.label} seem to be in two variants of one app"
+        return None
 
     def _downgrade_uncertain_denials(
         self, manifest: Manifest, review: Review, findings: list[Finding]

@@ -57,6 +57,9 @@ class InputFacts:
         is_among_inputs = query.kind in self.sights.everything.by_kind
         if is_among_inputs and query.ask != "mayBeMade":
             self.asked.append(query)
+        wanted = query.kind.partition(".")[0], query.value
+        if query.ask == "mayBeMade" and wanted in self.sights.in_unrendered_charts:
+            return True
         if not query.finds_objects:
             return self._answer_cluster_wide(query)
         if query.kind in _CHANGED_BY_KUSTOMIZE and self.subject.builds and not self.subject.build:

@@ -36,6 +36,11 @@ _TOP_TYPE_FIELD = re.compile(
 )
 # Terraform's templatefile() has directives such as `%{ if x }`, and expressions such as `${x}`.
 _TERRAFORM_SYNTAX = re.compile(r"%\{~?\s*(if|for)\b|^[ \t]*\$\{", re.MULTILINE)
+# A template may have an object's kind and name as plain text.
+_PLAIN_NAME = re.compile(
+    r"""^kind: (\w+)\s*?\nmetadata:\s*?\n(?:[ {].*\n)*?  name: ["']?([-.\w]+)["']?\s*?$""",
+    re.MULTILINE,
+)
 
 
 class InputFile(NamedTuple):
@@ -62,6 +67,8 @@ class Inputs:
     skip_reasons: dict[str, str] = field(default_factory=dict)
     # `built` has the folders of the kustomizations that a build has applied.
     built: set[str] = field(default_factory=set)
+    # This maps a Chart.yaml's display name to the kinds and names that its templates spell out.
+    template_names: dict[str, set[tuple[str, str]]] = field(default_factory=dict)
 
     @property
     def has_gaps(self) -> bool:
@@ -165,6 +172,8 @@ def _add_file(
     if not is_named and "{{" in source.text and (chart := _chart_of(Path(real_path))):
         name = inputs.files[chart].display_name if chart in inputs.files else display_path(chart)
         inputs.passed_over.append(FileError(name, None, CHART_TEMPLATES))
+        found = _PLAIN_NAME.finditer(source.text)
+        inputs.template_names.setdefault(name, set()).update((m[1].lower(), m[2]) for m in found)
         return _TEMPLATE
     if not is_named and has_template_suffix(file_name):
         if file_name.endswith(".jsonnet") or _TYPE_FIELD.search(source.text):

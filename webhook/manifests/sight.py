@@ -44,6 +44,10 @@ class Sights:
         counted = (place for place in self.places if not (place.is_dump and place.is_hidden))
         objects = (each.object for place in counted for each in place.manifests)
         self.api = StaticFacts(objects, version=version)
+        unread = {each.file for each in inputs.passed_over} & inputs.template_names.keys()
+        self.in_unrendered_charts = {
+            name for chart in unread for name in inputs.template_names[chart]
+        }
         self._groups: dict[Hashable, list[InputPlace]] = {}
         for place in self.places:
             for group in _groups_of(place):
@@ -58,6 +62,10 @@ class Sights:
         place = self._places_of[subject][0]
         has_own_pool = subject.real_path in self._own_pools(place)
         return self._sight(place, subject.real_path if has_own_pool else None)
+
+    def are_variants(self, one: Manifest, other: Manifest) -> bool:
+        first, second = self._places_of[one][0], self._places_of[other][0]
+        return first is not second and not first.repeated.isdisjoint(second.repeated)
 
     def further(self, subject: Manifest, query: Query) -> list[PoolPart]:
         """Return all that may be applied together with the subject, whether or not it is in sight.

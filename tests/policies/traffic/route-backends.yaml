@@ -144,6 +144,16 @@ spec:
       during: check
       set: {*name : shop-front}
       expect: {findings: [{rule: stale-name, message: Use "front"}]}
+    - name: a Service in use whose name lacks only a prefix
+      during: check
+      set: {*name : canary-front}
+      facts: &frontInUse {objects: [*front, *route]}
+      expect: {findings: [{rule: stale-name, message: Use "front"}]}
+    - name: it is a sibling if the route has that prefix too
+      during: check
+      set: {*name : canary-front, metadata.name: canary-shop}
+      facts: *frontInUse
+      expect: {assumed: ['Service "canary-front" in namespace "default"']}
     - name: the Service is in another namespace of the files
       during: check
       set: {metadata.namespace: edge}

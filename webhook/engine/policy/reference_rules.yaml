@@ -36,13 +36,14 @@ unused:
   during: [check]
   any: {OTHER: SIMILAR_FOUND}
   # A cluster comes with classes and roles, so theirs must be related names, and not the usual ones.
-  # An object in use is a sibling if only the missing name contains that of the referring object.
+  # An object in use is a sibling if the missing name is more like that of the referring object.
   when: >-
     (WHEN) && (REQUIRED) && (CANDIDATE) && !MADE
     && (missing.namespace != '' || shareAWord(missing.name, OTHER.name) && !missing.name.matches(
       '^(gp[23]|(standard|premium)(-rwo)?|managed-csi|local-path|nvidia|gvisor)$'))
     && (OTHER.referrers() == [] || ('-' + missing.name + '-').contains('-' + OTHER.name + '-')
-      && (OTHER.name.contains(request.name) || !missing.name.contains(request.name)))
+      && (OTHER.name.contains(request.name) || !missing.name.contains(request.name))
+      && (shareAWord(OTHER.name, request.name) || !shareAWord(missing.name, request.name)))
   warn: >-
     MISSING is not among the files, so unless it is made elsewhere, EFFECT. Use "${OTHER.name}" if
     that is the one meant${OTHER.referrers() == [] ? ', as nothing refers to it' : ''}.
