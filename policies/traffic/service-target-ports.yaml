@@ -32,9 +32,7 @@ spec:
     isForUsers(own): >-
       !(own.number in [null] + params.injectedPorts) && own.name != null
       && !own.name.matches('health|metric|prom|probe|admin|status|manage|monitor|ready|live')
-    listensOnTarget(c): >-
-      c.texts.exists(text, text != null && text.matches(r'\b%d\b'.format([port.target])))
-      || params.imagePorts[?parseImage(c.image).name] == optional.of(port.target)
+    isImagePort(c): params.imagePorts[?parseImage(c.image).name] == optional.of(port.target)
     show(own): >-
       (own.name in ['', null] ? '' : own.name + ':') + '%s'.format([own.number])
       + (own.protocol == 'TCP' ? '' : '/' + own.protocol)
@@ -88,10 +86,13 @@ spec:
       && unusedPorts.exists(own, own.protocol == port.protocol
         && (own.name == port.name && port.name != '' || isMistypedNumber(port.target, own.number)
           || size(unusedPorts) == 1 && isForUsers(own) && !isForExporter))
-      && !workload.runningContainers.exists(c, c.ports == [] && !c.isSidecar || listensOnTarget(c))
+      && !workload.runningContainers.exists(c, c.ports == [] && !c.isSidecar || isImagePort(c))
+    # A container may be told to listen on the port by an argument or a variable.
     hasWrongNumber: >-
       port.number != 0 && (leavesPortUnused
         || hasStrayNumber && port.protocol == 'TCP' && !isForExporter && listensElsewhere)
+      && !workload.runningContainers.exists(c,
+        c.texts.exists(text, text != null && text.matches(r'\b%d\b'.format([port.target]))))
 
     formerTargets: oldService.ports.filter(old, offers(workload, old)).map(old, old.target)
     # A number that is only no longer declared may still be served, so another must replace it.

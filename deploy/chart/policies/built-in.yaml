@@ -5788,8 +5788,7 @@ items:
         wanted.target in params.injectedPorts || pods.ports.exists(own,
           own.number == wanted.target || own.name == wanted.target && own.protocol == wanted.protocol)
       isForUsers(own): '!(own.number in [null] + params.injectedPorts) && own.name != null && !own.name.matches(''health|metric|prom|probe|admin|status|manage|monitor|ready|live'')'
-      listensOnTarget(c): c.texts.exists(text, text != null && text.matches(r'\b%d\b'.format([port.target])))
-        || params.imagePorts[?parseImage(c.image).name] == optional.of(port.target)
+      isImagePort(c): params.imagePorts[?parseImage(c.image).name] == optional.of(port.target)
       show(own): '(own.name in ['''', null] ? '''' : own.name + '':'') + ''%s''.format([own.number]) +
         (own.protocol == ''TCP'' ? '''' : ''/'' + own.protocol)'
     variables:
@@ -5820,10 +5819,12 @@ items:
         request.during != 'apply' && type(port.target) == int && !service.isHeadless && isUnserved && !(port.target in probed) && workload.ports.all(own, own.number != null) && unusedPorts.exists(own, own.protocol == port.protocol
           && (own.name == port.name && port.name != '' || isMistypedNumber(port.target, own.number)
             || size(unusedPorts) == 1 && isForUsers(own) && !isForExporter))
-        && !workload.runningContainers.exists(c, c.ports == [] && !c.isSidecar || listensOnTarget(c))
+        && !workload.runningContainers.exists(c, c.ports == [] && !c.isSidecar || isImagePort(c))
       hasWrongNumber: |-
         port.number != 0 && (leavesPortUnused
           || hasStrayNumber && port.protocol == 'TCP' && !isForExporter && listensElsewhere)
+        && !workload.runningContainers.exists(c,
+          c.texts.exists(text, text != null && text.matches(r'\b%d\b'.format([port.target]))))
       formerTargets: oldService.ports.filter(old, offers(workload, old)).map(old, old.target)
       wasRenumbered: |-
         oldWorkload.ports.exists(old, old.number == port.target && old.protocol == port.protocol

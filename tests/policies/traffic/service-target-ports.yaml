@@ -120,6 +120,10 @@ spec:
                 spec:
                   containers:
                     - {name: proxy, ports: [{containerPort: 15021}, {containerPort: 8080}], readinessProbe: {httpGet: {port: 15021}}}
+    - name: an argument tells the container to listen there
+      set: {"spec.ports[0].targetPort": 8000}
+      facts:
+        objects: [{<<: *shop, spec: {template: {<<: *labelled, spec: {containers: [{<<: *app, args: [-port=8000]}]}}}}]
     - name: no targetPort means the Service's port
       set: {"spec.ports[0].targetPort": null}
       expect:
