@@ -11,16 +11,13 @@ spec:
   imports: [labels]
   params:
     meshPorts: [4143, 15008, 20000]
-    pluginKinds:
-      - AdminNetworkPolicy.policy.networking.k8s.io
-      - CiliumClusterwideNetworkPolicy.cilium.io
-      - CiliumNetworkPolicy.cilium.io
-      - ClusterNetworkPolicy.crd.antrea.io
-      - ClusterNetworkPolicy.networking.k8s.aws
-      - ClusterNetworkPolicy.policy.networking.k8s.io
-      - GlobalNetworkPolicy.crd.projectcalico.org
-      - GlobalNetworkPolicy.projectcalico.org
-      - NetworkPolicy.projectcalico.org
+    pluginKinds: [ApplicationNetworkPolicy.networking.k8s.aws, CiliumNetworkPolicy.cilium.io,
+      NetworkPolicy.crd.antrea.io, NetworkPolicy.crd.projectcalico.org,
+      NetworkPolicy.projectcalico.org]
+    clusterPluginKinds: [AdminNetworkPolicy.policy.networking.k8s.io,
+      CiliumClusterwideNetworkPolicy.cilium.io, ClusterNetworkPolicy.crd.antrea.io,
+      ClusterNetworkPolicy.networking.k8s.aws, ClusterNetworkPolicy.policy.networking.k8s.io,
+      GlobalNetworkPolicy.crd.projectcalico.org, GlobalNetworkPolicy.projectcalico.org]
   paramInfo:
     meshPorts:
       type: list
@@ -28,8 +25,11 @@ spec:
     pluginKinds:
       type: list
       description: >-
-        Network plugins' own kinds of policy. Where one is installed or among the files, it may
-        allow anything, so nothing is reported as cut off.
+        Network plugins' own kinds of namespaced policy. One such object may allow anything in its
+        namespace, so nothing there is reported as cut off.
+    clusterPluginKinds:
+      type: list
+      description: Their cluster-wide kinds. One such object has that effect in every namespace.
   views:
     networkPolicy:
       kinds: [NetworkPolicy]
@@ -124,13 +124,12 @@ spec:
     ignoredType: >-
       !lists(networkPolicy, 'Egress') && restricts(networkPolicy.writtenEgress) ? 'Egress'
       : !lists(networkPolicy, 'Ingress') && restricts(networkPolicy.writtenIngress) ? 'Ingress' : ''
-    # known.apiVersion corrects the version only of a kind that the cluster or the files have.
+    # These lookups are API calls that need rights of their own, so each rule makes them last.
     hasPluginPolicies: >-
-      params.pluginKinds.exists(kind, cel.bind(group, kind.substring(kind.indexOf('.') + 1),
-        request.during == 'audit' ? cluster.serves(group)
-        : known.apiVersion(group + '/v0', kind.split('.')[0]).matches('^' + group + '/v[1-9]')))
+      params.pluginKinds.exists(kind, known.names(kind, request.namespace) != [])
+      || params.clusterPluginKinds.exists(kind, known.names(kind, '') != [])
     hasKnownLabels: workload.podLabels.all(key, value, value != null)
-    seesAllPolicies: known.isComplete('NetworkPolicy') && !hasPluginPolicies
+    seesAllPolicies: known.isComplete('NetworkPolicy')
 
     egress: "lists(networkPolicy, 'Egress') ? networkPolicy.egress : []"
     egressPorts: egress.map(rule, rule.ports).flatten()
@@ -190,7 +189,7 @@ spec:
       when: >-
         needsDnsRule && !hasOnlyTcp53
         && (selected == [] || !hasDns(selected[0]) && selected.exists(pods, usesClusterDns(pods)))
-        && !namespaceAllowsDns
+        && !namespaceAllowsDns && !hasPluginPolicies
       warn: >-
         no NetworkPolicy in this namespace allows DNS, so these pods cannot look up the names of
         what they may reach. Add an egress rule for port 53, over UDP and TCP, that reaches the
@@ -204,8 +203,8 @@ spec:
       any: {networkPolicy: workload.networkPolicies()}
       when: >-
         needsDnsRule && usesClusterDns(workload) && hasKnownLabels && !hasDns(workload)
-        && namespaceAllowsDns
         && !networkPolicy.others().exists(policy, mayAlsoSelect(policy) && allowsDns(policy))
+        && namespaceAllowsDns && !hasPluginPolicies
       warn: >-
         ${networkPolicy.title} limits where these pods may connect, and no policy that allows DNS
         selects them, so they cannot look up names. Allow them port 53, over UDP and TCP.
@@ -234,7 +233,7 @@ spec:
       description: Warns where policies allow a Service's `port`, and not its `targetPort`.
       match: *atRest
       any: {workload: service.workloads()}
-      when: isRestricted && confusedPorts != [] && !hasPluginPolicies && !mayBeOpened
+      when: isRestricted && confusedPorts != [] && !mayBeOpened && !hasPluginPolicies
       warn: >-
         NetworkPolicy "${isolating.filter(policy, policy.ingress.exists(rule,
         rule.ports.exists(allowed, allowed.port == confusedPorts[0].number)))[0].name}" allows port
@@ -251,7 +250,7 @@ spec:
       when: >-
         seesAllPolicies && isRestricted && service.ports != [] && confusedPorts == []
         && (!service.isHeadless || ingressRules == []) && service.ports.all(port, isClosed(port))
-        && !mayBeOpened
+        && !mayBeOpened && !hasPluginPolicies
       warn: >-
         NetworkPolicy "${isolating[0].name}" isolates the pods of ${workload.title}, and no policy
         allows their port ${service.ports.map(port, string(port.target)).join(' or ')}, so other

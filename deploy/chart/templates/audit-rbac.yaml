@@ -42,13 +42,19 @@ rules:
     "argoproj.io" "rollouts"
     "autoscaling" "horizontalpodautoscalers"
     "batch" "cronjobs jobs"
+    "cilium.io" "ciliumclusterwidenetworkpolicies ciliumnetworkpolicies"
+    "crd.antrea.io" "clusternetworkpolicies networkpolicies"
+    "crd.projectcalico.org" "globalnetworkpolicies networkpolicies"
     "gateway.networking.k8s.io" "gatewayclasses gateways grpcroutes httproutes referencegrants"
     "keda.sh" "scaledobjects"
     "monitoring.coreos.com" "podmonitors servicemonitors"
     "network.deckhouse.io" "metalloadbalancerclasses"
+    "networking.k8s.aws" "applicationnetworkpolicies clusternetworkpolicies"
     "networking.k8s.io" "ingressclasses ingresses networkpolicies"
     "node.k8s.io" "runtimeclasses"
     "policy" "poddisruptionbudgets"
+    "policy.networking.k8s.io" "adminnetworkpolicies clusternetworkpolicies"
+    "projectcalico.org" "globalnetworkpolicies networkpolicies tier.globalnetworkpolicies tier.networkpolicies"
     "rbac.authorization.k8s.io" "clusterrolebindings clusterroles rolebindings roles"
     "scheduling.k8s.io" "priorityclasses"
     "storage.k8s.io" "storageclasses" }}
@@ -56,6 +62,10 @@ rules:
     resources: {{ splitList " " $resources | toJson }}
     verbs: [list, watch]
   {{- end }}
+  # Calico's API server lists only the policies of the tiers that the reader may get.
+  - apiGroups: [projectcalico.org]
+    resources: [tiers]
+    verbs: [get]
   - apiGroups: [""]
     resources: [configmaps]
     resourceNames: [aws-auth]

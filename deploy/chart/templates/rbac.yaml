@@ -87,6 +87,20 @@ rules:
   - apiGroups: [batch]
     resources: [jobs]
     verbs: [list]
+  # A network plugin's own policies are looked up before a warning that pods have no DNS.
+  - apiGroups: [cilium.io]
+    resources: [ciliumclusterwidenetworkpolicies, ciliumnetworkpolicies]
+    verbs: [list]
+  - apiGroups: [crd.antrea.io, crd.projectcalico.org, networking.k8s.aws, policy.networking.k8s.io,
+                projectcalico.org]
+    resources: [adminnetworkpolicies, applicationnetworkpolicies, clusternetworkpolicies,
+                globalnetworkpolicies, networkpolicies, tier.globalnetworkpolicies,
+                tier.networkpolicies]
+    verbs: [list]
+  # Calico's API server lists only the policies of the tiers that the reader may get.
+  - apiGroups: [projectcalico.org]
+    resources: [tiers]
+    verbs: [get]
   {{- if .Values.readConfigMaps }}
   # Only the names of their keys are kept.
   - apiGroups: [""]

@@ -55,9 +55,25 @@ spec:
     - name: it came
       during: audit
       facts: {complete: true, objects: [*dns]}
-    - name: the network plugin may allow it
+    - name: the network plugin has no policy of its own
+      <<: *noDns
       during: audit
       facts: {complete: true, apiGroups: [cilium.io]}
+    - name: it has one in another namespace
+      <<: *noDns
+      during: audit
+      facts: {complete: true, objects: [{<<: *cilium, metadata: {name: base, namespace: other}}]}
+    - name: it has a cluster-wide one, which kustomize gave a namespace
+      during: check
+      facts: {objects: [{<<: *cilium, kind: CiliumClusterwideNetworkPolicy, metadata: {name: base, namespace: other}}], complete: true}
+    - name: its policies may not be read
+      during: audit
+      facts: &forbidden {complete: true, forbidden: [CiliumNetworkPolicy.cilium.io]}
+      expect: {notChecked: [{rule: no-dns}]}
+    - name: which does not matter where DNS is allowed
+      during: audit
+      object: *dns
+      facts: *forbidden
     - name: addresses need no names
       during: audit
       set: {spec.egress: [{to: [{ipBlock: {cidr: 10.0.0.9/32}}], ports: [{port: 5432}]}]}
