@@ -5,8 +5,9 @@ metadata:
   annotations: {trimtab.dev/subject: traffic}
 spec:
   description: >-
-    Warns about NetworkPolicy rules that are ignored or just miss their pods, and where a
-    namespace's policies together cut pods off from DNS, or a Service off from all clients.
+    Warns about NetworkPolicy rules that are ignored or just miss their pods. In a cluster at rest
+    or with `--complete`, also warns where a namespace's policies together cut pods off from DNS or
+    from a server that lets them in, or a Service off from all clients.
   match: {kinds: [NetworkPolicy, Service, Workload]}
   imports: [labels]
   params:
@@ -42,16 +43,12 @@ spec:
         hasUdpPort: {at: "spec.egress[*].ports[*][?protocol!=TCP|]", type: exists}
         firstPorts: {at: "spec.egress[*].ports[0]", listOf: any}
         ingress: {at: "spec.ingress[*]", listOf: trafficRule}
-        writtenEgress: {at: "spec.egress[*]", listOf: any}
-        writtenIngress: {at: "spec.ingress[*]", listOf: any}
-        peers:
-          description: The policy's own pods, and those at the other end of its rules.
-          at: [spec, "spec.ingress[*].from[*]", "spec.egress[*].to[*]"]
-          listOf: peer
+        # These are the policy's own pods, and those at the other end of its rules.
+        peers: {at: [spec, "spec.ingress[*].from[*]", "spec.egress[*].to[*]"], listOf: peer}
     trafficRule:
       fields:
         ports: {listOf: policyPort}
-        to: {listOf: peer}
+        peers: {at: ["from[*]", "to[*]"], listOf: peer}
     policyPort:
       fields:
         port: {type: port}
@@ -61,9 +58,10 @@ spec:
       fields:
         podSelector: {type: selector}
         podLabels: {at: podSelector.matchLabels, type: labels}
-        isAddress: {at: ipBlock, type: exists}
+        isAddress: {at: "ipBlock[?cidr!=0.0.0.0/0|::/0]", type: exists}
         isLocal: {at: "[?namespaceSelector=].podSelector", type: exists}
         namespace: {at: 'namespaceSelector.matchLabels["kubernetes.io/metadata.name"]', type: name}
+        nameLabel: {at: namespaceSelector.matchLabels.name, type: name}
     workload:
       fields:
         hasOwnResolver:
@@ -77,15 +75,15 @@ spec:
     - {from: networkPolicy, covers: workload, forward: allWorkloads, reverse: allPolicies}
 
   functions:
-    lists(policy, direction): policy.types == [] || direction in policy.types
+    lists(policy, direction): >-
+      policy.types != [] ? direction in policy.types : direction == 'Ingress' || policy.egress != []
     # A rule that allows everything loses nothing by being ignored.
-    restricts(rules): rules != [] && !({} in rules)
-    # Pods also get labels that their template lacks, so a policy that selects no template may be
-    # for them. A null is a placeholder.
-    mayAlsoSelect(policy): >-
-      policy.podSelector == null || policy.podLabels.all(key, value,
-        !(key in workload.podLabels) || workload.podLabels[key] == value)
-      && policy.workloads() == []
+    restricts(rules): rules != [] && rules.all(rule, rule.ports != [] || rule.peers != [])
+    # Pods also get labels that their template lacks, so a policy or peer that selects no template
+    # may be for them. A null is a placeholder.
+    mayAlsoSelect(source, pods): >-
+      source.podSelector == null || source.podLabels.all(key, value,
+        !(key in pods.podLabels) || pods.podLabels[key] == value) && source.workloads() == []
 
     isFor(allowed, protocol): allowed.protocol == protocol || isPlaceholder(allowed.protocol)
     # DNS pods listen on 53, or on a port such as 1053 or OpenShift's 5353.
@@ -93,13 +91,13 @@ spec:
       isFor(allowed, 'UDP') && (type(allowed.port) != int || allowed.endPort != 0
         || allowed.port == 0 || allowed.port % 100 == 53)
     # Any address may be a resolver's, and any namespace that is not named may be that of DNS.
-    mayHaveDns(namespace): namespace in ['', null] || namespace.matches('kube-system|dns')
+    mayHaveDns(name): name in ['', null] || name.matches('kube-system|^(kube-|openshift-|core)?dns')
     # Testing for UDP, or a rule without ports, first spares most policies of a namespace the loops.
     allowsDns(policy): >-
       (policy.hasUdpPort || size(policy.firstPorts) < size(policy.egress))
       && lists(policy, 'Egress') && policy.egress.exists(rule,
         (rule.ports == [] || rule.ports.exists(allowed, isDnsPort(allowed)))
-        && (rule.to == [] || rule.to.exists(to, to.isLocal ? mayHaveDns(policy.namespace)
+        && (rule.peers == [] || rule.peers.exists(to, to.isLocal ? mayHaveDns(policy.namespace)
           : rule.ports != [] || mayHaveDns(to.namespace))))
     hasDns(pods): pods.networkPolicies().exists(policy, allowsDns(policy))
     # NetworkPolicies do not hold for pods on the host's network.
@@ -111,19 +109,28 @@ spec:
       allowed.port in [0, null, number] || allowed.endPort == null || (type(allowed.port) == string
         ? workload.ports.all(own, own.number != number || own.name in [allowed.port, null])
         : allowed.port < number && number <= allowed.endPort)
+    opens(rule, number, protocol): >-
+      rule.ports == [] || rule.ports.exists(allowed, isFor(allowed, protocol)
+        && (allowed.port in params.meshPorts || admits(allowed, number)))
     # A name that no container has is left to service-target-ports.
     targetsOf(port): >-
       type(port.target) == int ? [port.target]
       : workload.ports.filter(own, own.name == port.target).map(own, own.number)
-    isClosed(port): >-
+    isClosedBy(rules, port): >-
       targetsOf(port) != [] && !isPlaceholder(port.protocol) && targetsOf(port).all(number,
-        number != null && !allowedPorts.exists(allowed, isFor(allowed, port.protocol)
-          && (allowed.port in params.meshPorts || admits(allowed, number))))
+        number != null && !rules.exists(rule, opens(rule, number, port.protocol)))
+    closeService(rules): service.ports.all(port, isClosedBy(rules, port))
+    hasNumberOf(rule, port): rule.ports.exists(p, p.port == port.number && isFor(p, port.protocol))
+    opensWorkload(rule): workload.ports.exists(own, opens(rule, own.number, own.protocol))
+    letsOutToWorkload(policy): >-
+      policy.egress.exists(out, opensWorkload(out) && (out.peers == [] || out.peers.exists(to,
+        !to.isLocal ? to.namespace in ['', null, workload.namespace]
+        : matchesSelector(to.podSelector, workload.podLabels) || mayAlsoSelect(to, workload))))
 
   variables:
     ignoredType: >-
-      !lists(networkPolicy, 'Egress') && restricts(networkPolicy.writtenEgress) ? 'Egress'
-      : !lists(networkPolicy, 'Ingress') && restricts(networkPolicy.writtenIngress) ? 'Ingress' : ''
+      !lists(networkPolicy, 'Egress') && restricts(networkPolicy.egress) ? 'Egress'
+      : !lists(networkPolicy, 'Ingress') && restricts(networkPolicy.ingress) ? 'Ingress' : ''
     # These lookups are API calls that need rights of their own, so each rule makes them last.
     hasPluginPolicies: >-
       params.pluginKinds.exists(kind, known.names(kind, request.namespace) != [])
@@ -133,10 +140,9 @@ spec:
 
     egress: "lists(networkPolicy, 'Egress') ? networkPolicy.egress : []"
     egressPorts: egress.map(rule, rule.ports).flatten()
-    hasOnlyTcp53: >-
-      egressPorts.exists(allowed, allowed.port == 53) && !egressPorts.exists(one, isDnsPort(one))
-    # Pods that may reach only blocks of addresses need no names.
-    needsNames: egress.exists(rule, rule.to == [] || rule.to.exists(to, !to.isAddress))
+    hasOnlyTcp53: egressPorts.exists(p, p.port == 53) && !egressPorts.exists(p, isDnsPort(p))
+    # Pods that may reach only certain blocks of addresses need no names.
+    needsNames: egress.exists(rule, rule.peers == [] || rule.peers.exists(to, !to.isAddress))
     namespaceAllowsDns: (networkPolicy.others() + [networkPolicy]).exists(one, allowsDns(one))
     # Some network plugins always let a pod reach its own node, and so a DNS cache there.
     hasNodeLocalDns: >-
@@ -144,22 +150,24 @@ spec:
       && known.names('DaemonSet', 'kube-system').exists(name, name.matches('node-?local-?dns'))
       && cluster.mayRead('DaemonSet', 'kube-system')
     selected: networkPolicy.workloads()
+    selectsDnsUsers: selected == [] || selected.exists(pods, usesClusterDns(pods))
     needsDnsRule: seesAllPolicies && needsNames && !allowsDns(networkPolicy) && !hasNodeLocalDns
 
     isolating: workload.networkPolicies().filter(policy, lists(policy, 'Ingress'))
     ingressRules: isolating.map(policy, policy.ingress).flatten()
-    allowedPorts: ingressRules.map(rule, rule.ports).flatten()
     isRestricted: >-
-      isolating != [] && ingressRules.all(rule, rule.ports != []) && !workload.hostNetwork
-      && !(workload.kind in ['Job', 'CronJob']) && hasKnownLabels
+      isolating != [] && !workload.hostNetwork && !workload.isIdle && hasKnownLabels
+      && !(workload.kind in ['Job', 'CronJob'])
     mayBeOpened: >-
-      workload.allPolicies().exists(policy, policy.ingress != [] && mayAlsoSelect(policy))
+      workload.allPolicies().exists(one, mayAlsoSelect(one, workload) && !closeService(one.ingress))
     # The clients of a headless Service connect to the pods themselves, on any port.
     confusedPorts: >-
-      service.isHeadless ? [] : service.ports.filter(port, isClosed(port)
-        && allowedPorts.exists(one, one.port == port.number && one.protocol == port.protocol)
+      service.isHeadless ? [] : service.ports.filter(port, isClosedBy(ingressRules, port)
+        && ingressRules.exists(rule, hasNumberOf(rule, port))
         && !workload.ports.exists(own, own.number == port.number)
         && !service.ports.exists(other, other.target == port.number))
+    client: peer.workloads()[0]
+    clientPolicies: client.networkPolicies().filter(policy, lists(policy, 'Egress'))
 
   ruleDefaults: {evidence: docs}
   rules:
@@ -172,38 +180,32 @@ spec:
         neither allow nor restrict anything. Add ${ignoredType} to policyTypes, or remove the rules.
 
     - name: dns-over-tcp-only
-      description: >-
-        Warns about port 53 allowed for TCP alone, where no policy in the namespace allows UDP.
+      description: Warns about port 53 allowed for TCP alone, where no policy allows it for UDP.
       match: {kinds: [NetworkPolicy]}
-      when: hasOnlyTcp53 && !namespaceAllowsDns && !hasPluginPolicies
+      when: hasOnlyTcp53 && !namespaceAllowsDns && selectsDnsUsers && !hasPluginPolicies
       warn: >-
         port 53 is allowed only for TCP, the default protocol, but name lookups use UDP, so they
         time out. Add {port: 53, protocol: UDP}.
 
     # An operator's pods have no workload, so this rule needs none.
     - name: no-dns
-      description: >-
-        In a cluster at rest or with `--complete`, warns about egress rules where no policy in the
-        namespace allows DNS.
+      description: Warns about egress rules where no policy in the namespace allows DNS.
       match: {kinds: [NetworkPolicy], during: [check, audit]}
       when: >-
-        needsDnsRule && !hasOnlyTcp53
-        && (selected == [] || !hasDns(selected[0]) && selected.exists(pods, usesClusterDns(pods)))
+        needsDnsRule && !hasOnlyTcp53 && (selected == [] || !hasDns(selected[0])) && selectsDnsUsers
         && !namespaceAllowsDns && !hasPluginPolicies
       warn: >-
         no NetworkPolicy in this namespace allows DNS, so these pods cannot look up the names of
-        what they may reach. Add an egress rule for port 53, over UDP and TCP, that reaches the
-        namespace of the DNS pods.
+        what they may reach. Allow egress to port 53, over UDP and TCP, with a namespaceSelector for
+        the DNS pods' namespace.
 
     - name: dns-for-other-pods
-      description: >-
-        In a cluster at rest or with `--complete`, warns about a workload whose egress is limited,
-        and that the policies for DNS leave out.
+      description: Warns about a workload with limited egress that the policies for DNS leave out.
       match: &atRest {during: [check, audit]}
       any: {networkPolicy: workload.networkPolicies()}
       when: >-
         needsDnsRule && usesClusterDns(workload) && hasKnownLabels && !hasDns(workload)
-        && !networkPolicy.others().exists(policy, mayAlsoSelect(policy) && allowsDns(policy))
+        && !networkPolicy.others().exists(one, mayAlsoSelect(one, workload) && allowsDns(one))
         && namespaceAllowsDns && !hasPluginPolicies
       warn: >-
         ${networkPolicy.title} limits where these pods may connect, and no policy that allows DNS
@@ -211,9 +213,7 @@ spec:
 
     # Policies often list a workload under both its old and its new labels.
     - name: selector-misses
-      description: >-
-        Warns about a `podSelector`, the policy's own or a peer's, that matches no pods, and nearly
-        those of one workload.
+      description: Warns about a policy's or a peer's `podSelector` that just misses a workload.
       match: *atRest
       each: {peer: networkPolicy.peers, selector: peer.podSelector}
       any: {workload: peer.nearWorkloads()}
@@ -229,6 +229,36 @@ spec:
         ${workload.title}, which have ${showLabels(workload.podLabels, workload.podLabels)}. Correct
         the selector.
 
+    - name: namespace-lacks-label
+      description: Warns about a peer that selects a namespace by a label `name` which it lacks.
+      match: *atRest
+      each: {peer: networkPolicy.peers, name: peer.nameLabel}
+      when: >-
+        name != null && cluster.mayRead('Namespace', '') && known.has('Namespace', '', name)
+        && known.matching('Namespace', '', {'name': name}) == []
+        && !networkPolicy.peers.exists(other, other.field == peer.field && other.namespace == name)
+      warn: >-
+        Namespace "${name}" has no label name=${name}, so this peer allows nothing. Select it by
+        kubernetes.io/metadata.name, which every namespace has.
+
+    # A selector of several workloads is often wider than the connections that are meant.
+    - name: client-cannot-connect
+      description: Warns about a client that an ingress rule lets in, and no egress rule lets out.
+      match: *atRest
+      each: {rule: networkPolicy.ingress, peer: rule.peers}
+      any: {workload: networkPolicy.workloads()}
+      when: >-
+        seesAllPolicies && peer.isLocal && peer.podLabels.exists(key, namesAnApp(key))
+        && size(selected) == 1 && size(peer.workloads()) == 1 && client.name != workload.name
+        && isRestricted && opensWorkload(rule) && clientPolicies != [] && !client.hostNetwork
+        && !clientPolicies.exists(one, letsOutToWorkload(one))
+        && !networkPolicy.others().exists(one, mayAlsoSelect(one, client) && letsOutToWorkload(one))
+        && !hasPluginPolicies
+      warn: >-
+        this rule lets ${client.title} in, but NetworkPolicy "${clientPolicies[0].name}" limits its
+        egress, and no policy lets it out to the pods of ${workload.title} on their own port
+        ${workload.ports.map(own, string(own.number)).join(' or ')}. Add an egress rule for that.
+
     - name: service-port-for-pod-port
       description: Warns where policies allow a Service's `port`, and not its `targetPort`.
       match: *atRest
@@ -236,22 +266,21 @@ spec:
       when: isRestricted && confusedPorts != [] && !mayBeOpened && !hasPluginPolicies
       warn: >-
         NetworkPolicy "${isolating.filter(policy, policy.ingress.exists(rule,
-        rule.ports.exists(allowed, allowed.port == confusedPorts[0].number)))[0].name}" allows port
-        ${confusedPorts[0].number}, which is this Service's, but connections reach the pods of
-        ${workload.title} on ${confusedPorts[0].target}, and are dropped. Allow that port instead.
+        hasNumberOf(rule, confusedPorts[0])))[0].name}" allows port ${confusedPorts[0].number},
+        which is this Service's, but connections reach the pods of ${workload.title} on port
+        ${targetsOf(confusedPorts[0])[0]}, and are dropped. Allow that port instead.
 
     # One closed port beside open ones is often meant, as for metrics or administration.
     - name: service-unreachable
-      description: >-
-        In a cluster at rest or with `--complete`, warns where policies allow none of a Service's
-        ports.
+      description: Warns where policies allow none of a Service's ports.
       match: *atRest
       any: {workload: service.workloads()}
       when: >-
         seesAllPolicies && isRestricted && service.ports != [] && confusedPorts == []
-        && (!service.isHeadless || ingressRules == []) && service.ports.all(port, isClosed(port))
+        && (!service.isHeadless || ingressRules == []) && closeService(ingressRules)
         && !mayBeOpened && !hasPluginPolicies
       warn: >-
-        NetworkPolicy "${isolating[0].name}" isolates the pods of ${workload.title}, and no policy
-        allows their port ${service.ports.map(port, string(port.target)).join(' or ')}, so other
-        pods cannot reach them through this Service. Add an ingress rule for its clients.
+        NetworkPolicy "${isolating[0].name}"${isolating[0].types == [] && ingressRules == []
+        ? ', having no policyTypes,' : ''} limits ingress to the pods of ${workload.title}, and no
+        policy allows their own port ${service.ports.map(port, string(targetsOf(port)[0]) + '/' +
+        port.protocol).join(' or ')}, so no pod can use this Service. Allow ingress from clients.

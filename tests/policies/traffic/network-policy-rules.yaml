@@ -39,6 +39,8 @@ spec:
     - name: ingress rules under Egress alone
       set: {spec.ingress: [{from: [{podSelector: {}}]}]}
       expect: {findings: [{rule: type-not-listed, message: Add Ingress}]}
+    - name: so does one with an empty list of peers
+      set: {spec.ingress: [{from: []}]}
     - name: the types are worked out from the rules
       set: {spec.policyTypes: null}
     - name: an ignored rule that allows everything
@@ -46,6 +48,10 @@ spec:
     - name: port 53 with no protocol
       set: {spec.egress: [{ports: [{port: 53}]}]}
       expect: {findings: [{rule: dns-over-tcp-only}]}
+    - name: the pods ask their own resolver over TCP
+      set: {spec.podSelector: {}, spec.egress: [{ports: [{port: 53}]}]}
+      facts:
+        objects: [{<<: *orders, spec: {template: {metadata: *labels, spec: {<<: *pod, dnsConfig: {options: [{name: use-vc}]}}}}}]
     - name: both protocols
       set: {spec.egress: [{ports: [{port: 53}, {port: 53, protocol: UDP}]}]}
     - name: a policy for DNS may come next
@@ -77,6 +83,9 @@ spec:
     - name: addresses need no names
       during: audit
       set: {spec.egress: [{to: [{ipBlock: {cidr: 10.0.0.9/32}}], ports: [{port: 5432}]}]}
+    - name: the whole internet does
+      <<: *noDns
+      set: {spec.egress: [{to: [{ipBlock: {cidr: 0.0.0.0/0}}], ports: [{port: 443}]}]}
     - name: denying everything is meant
       during: audit
       set: {spec.egress: null}
@@ -105,6 +114,9 @@ spec:
     - name: which is right in kube-system
       during: check
       set: {<<: *dnsHere, metadata.namespace: kube-system}
+    - name: and wrong in the namespace of external-dns
+      <<: *noDns
+      set: {<<: *dnsHere, metadata.namespace: external-dns}
     - name: UDP for something else
       <<: *noDns
       set: {spec.egress: [{ports: [{port: 8125, protocol: UDP}]}]}
@@ -227,11 +239,86 @@ spec:
           - *orders
           - {apiVersion: v1, kind: Pod, metadata: {name: o, labels: {app: order}, ownerReferences: [{controller: true}]}}
 
+    - name: a namespace is selected by a label that it lacks
+      during: check
+      object: *allow
+      set: &byLabel {"spec.ingress[0].from": [&labelled {namespaceSelector: {matchLabels: {name: edge}}}]}
+      facts: &unlabelled {objects: [&edge {apiVersion: v1, kind: Namespace, metadata: {name: edge}}]}
+      expect: {findings: [{rule: namespace-lacks-label, message: Namespace "edge" has no label name=edge}]}
+    - name: it has the label
+      during: check
+      object: *allow
+      set: *byLabel
+      facts: {objects: [{<<: *edge, metadata: {name: edge, labels: {name: edge}}}]}
+    - name: the namespace is in no file
+      during: check
+      object: *allow
+      set: *byLabel
+    - name: the requester may not read namespaces
+      during: audit
+      object: *allow
+      set: *byLabel
+      facts: {<<: *unlabelled, complete: true, unreadableNamespaces: [edge]}
+    - name: it is also selected by its name
+      during: check
+      object: *allow
+      set: {"spec.ingress[0].from": [*labelled, {namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: edge}}}]}
+      facts: *unlabelled
+
+    - name: a client is let in, and not out
+      <<: &client
+        during: check
+        object: &letIn
+          <<: *policy
+          metadata: {name: in}
+          spec: {podSelector: {matchLabels: {app: orders}}, ingress: [{from: [{podSelector: &fromBilling {matchLabels: {app: billing}}}]}]}
+      facts: {complete: true, objects: [*orders, *billing, *letIn, &onlyDns {<<: *dns, spec: {podSelector: {}, egress: *toDns}}]}
+      expect: &stuck
+        findings: [{rule: client-cannot-connect, path: "spec.ingress[0].from[0]", message: [Deployment "billing" in, port 8080]}]
+    - name: its egress rule may be in other files
+      <<: *client
+      facts: {objects: [*orders, *billing, *letIn, *onlyDns]}
+    - name: its egress is not limited
+      <<: *client
+      facts: {complete: true, objects: [*orders, *billing, *letIn]}
+    - name: nor does a policy with neither policyTypes nor egress rules limit it
+      <<: *client
+      facts: {complete: true, objects: [*orders, *billing, *letIn, *denyAll]}
+    - name: it is let out by the port's name
+      <<: *client
+      facts:
+        complete: true
+        objects: [*orders, *billing, *letIn, {<<: *policy, spec: {podSelector: *fromBilling, egress: [{to: [{podSelector: {}}], ports: [{port: http}]}]}}]
+    - name: it is let out on the Service's port
+      <<: *client
+      facts:
+        complete: true
+        objects: [*orders, *billing, *letIn, {<<: *policy, spec: {podSelector: *fromBilling, egress: [{to: [{podSelector: {}}], ports: [{port: 80}]}]}}]
+      expect: *stuck
+    - name: it is let out to other pods
+      <<: *client
+      facts:
+        complete: true
+        objects: [*orders, *billing, *letIn, {<<: *policy, spec: {podSelector: *fromBilling, egress: [{to: [{podSelector: *fromBilling}]}]}}]
+      expect: *stuck
+    - name: it is let out by labels that only the pods get
+      <<: *client
+      facts:
+        complete: true
+        objects: [*orders, *billing, *letIn, *onlyDns, {<<: *policy, spec: {podSelector: &leader {matchLabels: {role: leader}}, egress: [{to: [{podSelector: *leader}]}]}}]
+    - name: a rule for all pods does not say which are meant
+      <<: *client
+      set: {spec.podSelector: {}}
+      facts: {complete: true, objects: [*orders, *billing, *onlyDns]}
+    - name: a plugin's policy may let it out
+      <<: *client
+      facts: {complete: true, objects: [*orders, *billing, *letIn, *onlyDns, *cilium]}
+
     - name: a Service behind a policy that denies all
       <<: *open
       facts: &denied {complete: true, objects: [*orders, *denyAll]}
       expect:
-        findings: [{rule: service-unreachable, message: [NetworkPolicy "deny-all", port http]}]
+        findings: [{rule: service-unreachable, message: ['NetworkPolicy "deny-all", having no policyTypes,', port 8080/TCP]}]
     - name: at apply the policy that allows it may come next
       object: *service
       facts: *denied
@@ -258,6 +345,14 @@ spec:
       facts:
         complete: true
         objects: [*orders, *denyAll, {<<: *policy, spec: {podSelector: {matchLabels: {role: leader}}, ingress: [{}]}}]
+    - name: such a policy is for another port
+      <<: *closed
+      facts:
+        complete: true
+        objects: [*orders, *denyAll, {<<: *policy, spec: {podSelector: {matchLabels: {solver: "true"}}, ingress: [{ports: [{port: 8089}]}]}}]
+    - name: the workload is switched off
+      <<: *open
+      facts: {complete: true, objects: [{<<: *orders, spec: {replicas: 0, template: {metadata: *labels, spec: *pod}}}, *denyAll]}
     - name: the pods' port by number
       <<: *open
       facts: {complete: true, objects: [*orders, {<<: *policy, spec: {podSelector: {}, ingress: [{ports: [{port: 8080}]}]}}]}
@@ -301,7 +396,7 @@ spec:
       <<: *open
       facts: {objects: [*orders, *denyAll, &port80 {<<: *policy, spec: {podSelector: {}, ingress: [{ports: [{port: 80}]}]}}]}
       expect:
-        findings: [{rule: service-port-for-pod-port, message: [NetworkPolicy "web" allows port 80, on http]}]
+        findings: [{rule: service-port-for-pod-port, message: [NetworkPolicy "web" allows port 80, on port 8080]}]
     - name: port 80 is the target of another of its ports
       <<: *open
       set: {spec.ports: [{port: 80, targetPort: http}, {port: 81, targetPort: 80}]}
