@@ -58,15 +58,17 @@ spec:
   functions:
     hasTls(host): host in ingress.tlsHosts || '*' + host.find(r'\..*') in ingress.tlsHosts
     nginxAnnotation(name): ingress.annotations[?('nginx.ingress.kubernetes.io/' + name)].orValue('')
-    matchesOf(other): other.matches.map(m, [m.pathType, m.path, m.methodAndHeaders, m.queryParams])
+    # A prefix's final slash is ignored.
+    pathOf(m): "m.pathType == 'PathPrefix' && !m.path.endsWith('/') ? m.path + '/' : m.path"
+    matchesOf(rule): rule.matches.map(m, [m.pathType, pathOf(m), m.methodAndHeaders, m.queryParams])
 
   variables:
     # Controllers have their own switches for patterns, and Azure's gateway takes a final star.
     takesPatterns: >-
-      ingress.annotations.exists(key, key.matches('regex|rewrite|path-type|pathmatcher|^appgw'))
+      ingress.annotations.exists(key, value,
+        value != 'false' && key.matches('regex|rewrite|path-type|pathmatcher|^appgw'))
       || ingress.classNames.exists(name, name != null && name.matches('azure.application-gateway'))
-    # Some controllers pick a certificate by the names in it, so only a misspelling is taken for a
-    # mistake.
+    # Some controllers pick a certificate by the names in it, so only a misspelling is a mistake.
     meantHosts: ingress.hosts.filter(host, isMisspelling(tlsHost, host) && !hasTls(host))
     # Other controllers' classes are called nginx too, so the name alone is not enough.
     controllers: >-
@@ -85,18 +87,17 @@ spec:
     - name: pattern-in-plain-path
       description: Warns about a wildcard or regular expression in a path of type Prefix or Exact.
       each: {path: ingress.plainPaths}
-      when: path.text != null && path.text.contains('*') && !takesPatterns
+      when: path.text != null && path.text.matches(r'\*|\.\+|\(.*\|') && !takesPatterns
       warn: >-
         pathType ${path.type} has no patterns, so "${path.text}" does not match what it seems to.
-        Write "${path.text.find(r'^[-/\w]*')}" with pathType Prefix, or use ImplementationSpecific
-        and your controller's syntax.
+        Write "${path.text.find(r'^([-/\w]|\.\w)*')}" with pathType Prefix, or use
+        ImplementationSpecific and your controller's syntax.
 
     - name: misspelt-tls-host
-      description: >-
-        Warns about a TLS host that is in no rule, while a rule's host nearly is that and has no
-        TLS.
+      description: Warns about a TLS host in no rule, which is nearly a rule's host without TLS.
       each: {tlsHost: ingress.tlsHosts}
-      when: "!(tlsHost in ingress.hosts) && meantHosts != [] && !tlsHost.contains('*')"
+      when: >-
+        !(tlsHost in ingress.hosts) && meantHosts != [] && !(tlsHost + meantHosts[0]).contains('*')
       warn: >-
         tls lists "${tlsHost}", but the rule is for "${meantHosts[0]}", so that host gets no
         certificate from this Ingress. Use the same name in both.
@@ -136,8 +137,7 @@ spec:
         its own match, or to share the requests, put both backends in one rule.
 
     - name: misspelt-class
-      description: >-
-        Warns about an IngressClass that is not there, while one with nearly that name is.
+      description: Warns about an IngressClass that is not there, while one of nearly that name is.
       each: {written: ingress.className}
       when: "!ingress.hasAddress"
       reference:

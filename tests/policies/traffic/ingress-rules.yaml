@@ -21,6 +21,16 @@ spec:
       set:
         spec.rules[0].http.paths[0].path: /api/*
       expect: {findings: [{rule: pattern-in-plain-path, message: Write "/api/"}]}
+    - name: a dot before the pattern is kept
+      set: {"spec.rules[0].http.paths[0].path": /v1.0/api/.+}
+      expect: {findings: [{rule: pattern-in-plain-path, message: Write "/v1.0/api/"}]}
+    - name: alternatives, with patterns switched off
+      set:
+        spec.rules[0].http.paths[0].path: /api(/|$)
+        metadata.annotations: {nginx.ingress.kubernetes.io/use-regex: "false"}
+      expect: {findings: [{rule: pattern-in-plain-path, message: Write "/api"}]}
+    - name: brackets and a plus that are part of the path
+      set: {"spec.rules[0].http.paths[0].path": /docs/c++(old)}
     - name: the controller's own syntax
       set:
         spec.rules[0].http.paths: [{path: /*, pathType: ImplementationSpecific}]
@@ -33,6 +43,8 @@ spec:
       expect: {findings: [{rule: misspelt-tls-host, message: '"shop.example.com"'}]}
     - name: a wildcard covers the rule's host
       set: {spec.tls: [{hosts: [shop.exmaple.com, "*.example.com"]}]}
+    - name: a wildcard in the rule is no slip
+      set: {spec.tls: [{hosts: [example.com]}], "spec.rules[0].host": "*.example.com"}
     - name: a certificate with a further name
       set: {spec.tls: [{hosts: [shop.example.com, www.example.com]}]}
     - name: a certificate for a rule without a host
@@ -99,6 +111,10 @@ spec:
     - name: an empty list of matches is the default too
       object: *route
       set: {"spec.rules[1].matches": []}
+      expect: {findings: [{rule: shadowed-rule}]}
+    - name: a final slash makes no other prefix
+      object: *route
+      set: {"spec.rules[0].matches": [{path: {value: /api}}], "spec.rules[1].matches[0].path.value": /api/}
       expect: {findings: [{rule: shadowed-rule}]}
     - name: a longer prefix wins though it comes later
       object: *route
