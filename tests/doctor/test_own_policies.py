@@ -153,3 +153,16 @@ def test_the_clusters_policies_run_too(plane, doctor, namespace):
         assert "not allowed to list policies" in skipped["policies"]
     finally:
         plane.kubectl("delete", "crd", "policies.trimtab.dev")
+
+
+def test_a_reference_rule_can_have_a_repair(plane, doctor, namespace, given):
+    rule = {"name": "near", "each": {"named": "workload.volumes"}}
+    rule["reference"] = {"to": {"claim": "named.claims()"}, "effect": "it cannot start"}
+    relations = [{"from": "workload.volumes.claimName", "names": "claim"}]
+    own = policy("own", ["Deployment"], rule, relations=relations)
+    own["metadata"]["annotations"] = {"trimtab.dev/repair": "Order ${named.claimName}."}
+    volume = {"name": "data", "persistentVolumeClaim": {"claimName": "ledger"}}
+    create(plane, deployment(namespace, volumes=[volume]))
+    pending(plane, namespace)
+    done = doctor.run("deployment/web", "-n", namespace, given(own))
+    assert "Order ledger." in done.output

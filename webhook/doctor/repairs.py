@@ -39,12 +39,17 @@ async def repair_from_annotation(runner: PolicyRunner, obj: Json, finding: Findi
 @cache
 def _engine_with_repair_as_message(policy: Policy, rule_name: str) -> Engine:
     spec = policy.document["spec"]
-    (rule,) = (each for each in spec["rules"] if each["name"] == rule_name)
+    # A rule with `reference` gives findings of several names, which other such rules may share.
+    indexes = {rule.at[-1] for rule in policy.rules if rule.name == rule_name}
     # `when` is dropped: it is known to be true, and it would count towards CEL's nesting limit.
-    rule = rule | {"when": True, "deny": None, "warn": get(policy.document, _REPAIR_ANNOTATION)}
+    repair = {"when": True, "deny": None, "reference": None}
+    repair["warn"] = get(policy.document, _REPAIR_ANNOTATION)
     # The other rules stay, switched off, because variables may read the names that they bind.
-    others = [each | {"when": False} for each in spec["rules"] if each["name"] != rule_name]
-    reworded = Policy(policy.document | {"spec": spec | {"rules": [rule, *others]}})
+    rules = [
+        rule | (repair if index in indexes else {"when": False})
+        for index, rule in enumerate(spec["rules"])
+    ]
+    reworded = Policy(policy.document | {"spec": spec | {"rules": rules}})
     return Engine([reworded], replace(OPTIONS, in_place=True))
 
 
