@@ -77,17 +77,10 @@ spec:
     isScalable: >-
       isServed && (!(group in ['apps', '']) ? cluster.scalable(kind) : kind in
         ['deployment.apps', 'statefulset.apps', 'replicaset.apps', 'replicationcontroller.'])
-    # The policy hpa-target-names reports a missing target if it can name the one that was meant.
-    hasSuggestion: >-
-      kind != 'replicaset.apps' && (scaler.nearWorkloads().exists(near, couldBeTarget(near))
-        || request.during != 'apply' && (scaler.namesakes().exists(same,
-            same.kind in ['Deployment', 'StatefulSet', 'Rollout'])
-          || scaler.similarWorkloads().exists(like,
-            shareAWord(hpa.targetName, like.name) && couldBeTarget(like))))
     # The target may be of any kind, and not only a workload, so these use lookups.
     isAbsent: >-
       isScalable && !known.has(kind, hpa.namespace, hpa.targetName) && !isUnfilled(hpa.targetName)
-      && !hasSuggestion
+      && (kind == 'replicaset.apps' || !hasSuggestion)
     otherNamespaces: >-
       known.named(kind, hpa.targetName, 32).map(found, found.metadata.namespace)
       .filter(name, cluster.mayRead(kind, name))
@@ -130,13 +123,12 @@ spec:
     # This is the described kind's apiVersion, whatever is written, or empty if that is unknown.
     usualVersion: known.apiVersion('', described.kind)
 
-  ruleDefaults: {evidence: seen}
+  ruleDefaults: {evidence: seen, each: {reference: hpa.fullTarget}}
   rules:
     - name: malformed-api-version
       description: Warns about a target's apiVersion that is not GROUP/VERSION.
       evidence: source
       severity: error
-      each: {reference: hpa.fullTarget}
       when: isMalformed && !isUnfilled(hpa.targetApiVersion)
       warn: >-
         scaleTargetRef.apiVersion "${hpa.targetApiVersion}" is malformed, so the HPA will never find
@@ -146,7 +138,6 @@ spec:
 
     - name: group-not-served
       description: Warns about a target in an API group that does not serve it.
-      each: {reference: hpa.fullTarget}
       when: "!isMalformed && !isServed"
       warn: >-
         there is no kind ${hpa.targetKind} in scaleTargetRef.apiVersion "${hpa.targetApiVersion}",
@@ -156,7 +147,6 @@ spec:
 
     - name: not-scalable
       description: Warns about a target whose kind has no scale subresource.
-      each: {reference: hpa.fullTarget}
       when: isServed && !isScalable && !isUnfilled(hpa.targetKind)
       warn: >-
         kind ${hpa.targetKind} of "${hpa.targetApiVersion}" cannot be scaled, so the HPA will never
@@ -166,7 +156,6 @@ spec:
     # Charts and folders often apply an HPA first, and the same chart runs in many namespaces.
     - name: target-missing
       description: Warns when the target exists nowhere, and no workload here resembles it.
-      each: {reference: hpa.fullTarget}
       when: isAbsent && !cluster.has(kind, hpa.namespace, hpa.targetName) && otherNamespaces == []
       warn: >-
         ${hpa.targetKind} "${hpa.targetName}" does not exist in namespace
@@ -176,7 +165,6 @@ spec:
 
     - name: target-in-other-namespace
       description: Warns when the target exists only in another namespace.
-      each: {reference: hpa.fullTarget}
       when: isAbsent && otherNamespaces != []
       warn: >-
         ${hpa.targetKind} "${hpa.targetName}" does not exist in namespace
@@ -187,7 +175,6 @@ spec:
 
     - name: second-hpa
       description: Warns when another HPA has the same target.
-      each: {reference: hpa.fullTarget}
       when: otherHpas != []
       warn: >-
         HPA "${otherHpas[0].metadata.name}" also targets ${hpa.targetKind} "${hpa.targetName}", and

@@ -27,12 +27,11 @@ spec:
       && !(scaler.target.name in ['', null])
       && !known.has(kind, scaler.namespace, scaler.targetName)
 
-  ruleDefaults: {evidence: seen}
+  ruleDefaults: {evidence: seen, each: spec.scaleTargetRef}
   rules:
     - name: kind-case
       description: Warns about a kind that is spelt neither exactly nor all in lower case.
       severity: error
-      each: spec.scaleTargetRef
       when: >-
         rightSpellings != [] && !(scaler.targetKind in rightSpellings)
         && scaler.targetKind != scaler.targetKind.lowerAscii() && !isMadeByKeda
@@ -40,7 +39,7 @@ spec:
         scaleTargetRef.kind "${scaler.targetKind}" is in the wrong letter case, so ${actor} will
         never find "${scaler.targetName}". Write ${rightSpellings}.
 
-    # The policy hpa-can-scale reports an HPA's target that is elsewhere, or not in a cluster.
+    # hpa-can-scale and keda-can-scale report any other target that a cluster lacks.
     - name: near-miss
       description: Warns when the target is absent and a workload's name is one slip away.
       each: {written: scaler.target}
@@ -49,15 +48,14 @@ spec:
         to: {other: scaler.workloads()}
         effect: ${actor} has nothing to scale
         required: >-
-          scaler.namesakes() == []
-          && (isKeda || request.during == 'check' && scaler.misplacedWorkloads() == [])
+          request.during == 'check' && scaler.namesakes() == []
+          && (isKeda || scaler.misplacedWorkloads() == [])
         candidate: couldBeTarget(other)
         unused: name-incomplete
 
     # The remaining rules do not run at apply, where the workload that was meant may come next.
     - name: name-incomplete
       match: {during: [audit]}
-      each: spec.scaleTargetRef
       any: {other: scaler.similarWorkloads()}
       when: isAbsent && shareAWord(scaler.targetName, other.name) && couldBeTarget(other)
       warn: >-
@@ -67,7 +65,6 @@ spec:
     - name: other-kind
       description: Warns when the target is absent and a workload of another kind has its name.
       match: {during: [check, audit]}
-      each: spec.scaleTargetRef
       any: {other: scaler.namesakes()}
       when: isAbsent && other.kind in scalableGroups
       warn: >-
@@ -78,7 +75,6 @@ spec:
       description: Warns when the target only lends its template to a Rollout, which nothing scales.
       evidence: docs
       match: {during: [check, audit]}
-      each: spec.scaleTargetRef
       any: {target: scaler.workloads(), rollout: target.rollouts()}
       when: kind == 'deployment.apps' && rollout.scalers() == [] && !isMadeByKeda
       warn: >-

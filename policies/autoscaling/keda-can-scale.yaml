@@ -66,12 +66,11 @@ spec:
       .map(other, 'HPA "' + other.metadata.name + '"')
     pods: templateOf(target)
 
-  ruleDefaults: {evidence: source}
+  ruleDefaults: {evidence: source, each: spec.scaleTargetRef}
   rules:
     - name: wrong-group
       description: >-
         Warns about a target whose apiVersion, by default apps/v1, does not have its kind.
-      each: spec.scaleTargetRef
       when: >-
         !isScalableWorkload && !isPlaceholder(scaler.targetApiVersion) && (kind == 'rollout.apps'
           || kind != groupKind(rightVersion, scaler.targetKind).lowerAscii())
@@ -83,7 +82,6 @@ spec:
     - name: not-scalable
       description: Warns about a target of a built-in kind that has no scale subresource.
       severity: error
-      each: spec.scaleTargetRef
       when: kind in ['daemonset.apps', 'job.batch', 'cronjob.batch', 'pod.']
       warn: >-
         a ${scaler.targetKind} cannot be scaled, so KEDA will never act on "${scaler.targetName}".
@@ -123,7 +121,6 @@ spec:
 
     - name: second-autoscaler
       description: Warns when an HPA or another ScaledObject has the same target.
-      each: spec.scaleTargetRef
       when: otherScalers != [] && !isLeftToHpa
       warn: >-
         ${otherScalers[0]} also targets ${scaler.targetKind} "${scaler.targetName}", so KEDA's
@@ -159,10 +156,9 @@ spec:
     - name: target-missing
       description: Warns when the target does not exist, so that KEDA has made no HPA.
       match: {during: [audit]}
-      each: spec.scaleTargetRef
       when: >-
         isScalableWorkload && !cluster.has(kind, scaler.namespace, scaler.targetName)
-        && !isLeftToHpa
+        && !isLeftToHpa && !hasSuggestion
       warn: >-
         ${scaler.targetKind} "${scaler.targetName}" does not exist in namespace
         "${scaler.namespace}", so KEDA scales nothing. Correct scaleTargetRef, or delete this

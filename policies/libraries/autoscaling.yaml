@@ -26,6 +26,12 @@ variables:
   isKeda: scaler.kind == 'ScaledObject'
   # What is wrong with an HPA that KEDA made is reported on its ScaledObject.
   isMadeByKeda: "'ScaledObject' in scaler.ownerKinds"
+  # The policy hpa-target-names reports a missing target if it can name the one that was meant.
+  hasSuggestion: >-
+    scaler.nearWorkloads().exists(near, couldBeTarget(near)) || request.during != 'apply'
+    && (scaler.namesakes().exists(same, same.kind in ['Deployment', 'StatefulSet', 'Rollout'])
+      || scaler.similarWorkloads().exists(like,
+        shareAWord(scaler.targetName, like.name) && couldBeTarget(like)))
 
 functions:
   # A Rollout may take its template, and its selector, from a Deployment.

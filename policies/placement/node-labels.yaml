@@ -6,8 +6,8 @@ metadata:
 spec:
   description: >-
     Warns where a nodeSelector or node affinity asks for a label that no node has: one that is
-    deprecated, misspelt or unknown. The pods stay Pending. With no Nodes to compare, as among most
-    files, it says nothing.
+    deprecated, misspelt or unknown, or only on tainted nodes. The pods stay Pending. With no Nodes
+    to compare, as among most files, it says nothing.
   match: {kinds: [Workload], skipGenerated: true}
   params:
     replaced:
@@ -45,6 +45,9 @@ spec:
 
   functions:
     nodesHave(key): known.hasLabel('Node', key)
+    selectsNodeWith(tolerations): >-
+      known.domains({'tolerations': tolerations, podField: podSpec[podField]},
+        'kubernetes.io/hostname') != {}
     # NotIn and DoesNotExist need no label.
     isUnmet(need): >-
       need.operator in ['In', 'Exists', 'Gt', 'Lt']
@@ -60,6 +63,7 @@ spec:
 
   variables:
     isPreference: selection.field.startsWith('preferred')
+    podField: "selection.field == 'nodeSelector' ? 'nodeSelector' : 'affinity'"
     terms: >-
       selection.field == 'nodeSelector' ? [item] : item.map(term, term.?preference.orValue(term))
     unmetByTerm: terms.map(term, requirementsOf(term).filter(need, isUnmet(need)))
@@ -86,9 +90,9 @@ spec:
       : workload.kind == 'DaemonSet' ? 'this DaemonSet gets no pods' : 'new pods stay Pending'
     # With no sign of a slip, a missing label is often meant: in a DaemonSet for nodes that may
     # come, in a preference, or in a workload that needs no new pod.
-    isUnexplained: >-
-      unmet != [] && workload.kind != 'DaemonSet' && !isPreference && !workload.isIdle
-      && workload.nodeName == '' && deprecatedKeys == [] && slips == []
+    needsNode: >-
+      workload.kind != 'DaemonSet' && !isPreference && !workload.isIdle && workload.nodeName == ''
+    isUnexplained: unmet != [] && needsNode && deprecatedKeys == [] && slips == []
 
   ruleDefaults: {evidence: seen, each: {selection: workload.nodeSelections}}
   rules:
@@ -124,3 +128,18 @@ spec:
         no node has the label "${unmet[0].key}"${unmet[0].operator == 'In'
         ? ' set to "' + unmet[0].values.join('" or "') + '"' : ''}, so ${outcome} until one does.
         Add such a node, or choose from `kubectl get nodes -L ${unmet[0].key}`.
+
+    # Another webhook may add tolerations to the pods, so a workload that runs is left alone.
+    - name: no-usable-node
+      description: The same, where the labels are on no single node, or only on tainted ones.
+      match: {during: [audit]}
+      when: >-
+        workload.readyReplicas == 0 && needsNode && !(workload.kind in ['Job', 'CronJob'])
+        && unmet == [] && nodesHave('kubernetes.io/hostname')
+        && !selectsNodeWith(podSpec.?tolerations.orValue([]))
+        && known.nodeCount(workload.kind, workload.name) == 0
+      warn: >-
+        ${selectsNodeWith([{'operator': 'Exists'}])
+        ? 'each node with these labels has a taint that the pods do not tolerate'
+        : 'no node has all these labels at once'}, so ${outcome}. Compare the selection and the
+        tolerations with `kubectl describe nodes`, or add such a node.

@@ -6,9 +6,9 @@ metadata:
 spec:
   description: >-
     Warns about a spread constraint or a pod affinity term that counts no pods, or that leaves no
-    room for a workload's replicas, its next rolling update or its HPA's maximum.
-  match: {kinds: [Workload, HorizontalPodAutoscaler], skipGenerated: true}
-  imports: [labels]
+    room for a workload's replicas, its next rolling update or its autoscaler's maximum.
+  match: {kinds: [Workload], skipGenerated: true}
+  imports: [autoscaling, labels]
   params:
     passingTaints: [node.kubernetes.io/, node.cloudprovider.kubernetes.io/, node.cilium.io/,
                     karpenter.sh/, ToBeDeletedByClusterAutoscaler]
@@ -20,8 +20,11 @@ spec:
   lookups: [{kind: Node}]
   relations:
     - {from: workload.affinityTerms.selector, selects: workload.podLabels}
-    - {from: hpa.targetName, kind: targetKind, names: workload}
   views:
+    scaler:
+      fields:
+        # KEDA's default of 100 is no count that anyone has asked for.
+        maximum: {at: [spec.maxReplicas, spec.maxReplicaCount], type: int}
     workload:
       fields:
         spreadConstraints: {at: "podSpec.topologySpreadConstraints[*]", listOf: placementTerm}
@@ -57,7 +60,10 @@ spec:
     meantBy(need): >-
       need.operator != 'In' ? []
       : need.values.map(wanted, keysMeantBy(need.key, wanted, ownLabels)).flatten()
-    roomFor(count): known.room(workload.kind, workload.name, count, params.passingTaints)
+    # A domain that can hold no pods limits all the others, so more nodes in those would not help.
+    remedyOr(usual): >-
+      room.taintedDomain == '' ? usual : 'It counts "' + room.taintedDomain + '", where taints keep'
+        + ' these pods off every node, so add `nodeTaintsPolicy: Honor` to it'
 
   variables:
     ownLabels: workload.podLabels
@@ -84,8 +90,8 @@ spec:
     needsSparePlace: >-
       workload.kind == 'Deployment' && waitsForNewPod(workload.strategy, workload.replicas)
     room: >-
-      roomFor(hpa != null ? hpa.maxReplicas
-        : needsSparePlace ? workload.replicas + 1 : workload.replicas)
+      known.room(workload.kind, workload.name, scaler != null ? scaler.maximum
+        : needsSparePlace ? workload.replicas + 1 : workload.replicas, params.passingTaints)
     leavesPodsOut: room.term == item && room.pods < workload.replicas
     limit: >-
       (room.cause == 'hostPort' ? 'host port %s' : room.cause == 'spread'
@@ -140,16 +146,19 @@ spec:
       when: room.term == item && room.pods == workload.replicas && room.countsOldPods
       warn: >-
         ${limit} leaves room for no more pods than the ${room.pods} that run, so a rolling update
-        hangs unless a node autoscaler adds room. Set strategy.rollingUpdate.maxUnavailable: 1.
+        hangs unless a node autoscaler adds room.
+        ${remedyOr('Set strategy.rollingUpdate.maxUnavailable: 1')}.
 
     - name: hpa-maximum-out-of-reach
-      description: Warns where those terms, or a host port, let fewer pods run than an HPA may want.
-      any: {workload: hpa.workloads()}
-      when: room.cause != ''
+      description: >-
+        Warns where those terms, or a host port, let fewer pods run than an HPA or KEDA may want.
+      match: {kinds: [HorizontalPodAutoscaler, ScaledObject]}
+      any: {workload: scaler.workloads()}
+      when: "!isMadeByKeda && room.cause != ''"
       warn: >-
-        ${limit} leaves room for ${room.pods} of the ${hpa.maxReplicas} pods that ${workload.title}
-        may scale to, so the rest would stay Pending unless a node autoscaler adds room. Add nodes,
-        or lower maxReplicas.
+        ${limit} leaves room for ${room.pods} of the ${scaler.maximum} pods that ${workload.title}
+        may scale to, so the rest would stay Pending unless a node autoscaler adds room.
+        ${remedyOr('Add nodes, or lower ' + (isKeda ? 'maxReplicaCount' : 'maxReplicas'))}.
 
     - name: term-without-selector
       description: Warns about an affinity or anti-affinity term that has no labelSelector.

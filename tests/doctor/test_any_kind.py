@@ -154,3 +154,23 @@ def test_a_survey_says_what_its_audit_could_not_see(plane, doctor, monkeypatch):
     monkeypatch.setattr(cli, "_AUDIT_SECONDS", 0)
     outcome = doctor("-n", NS).blames("no-room")
     assert "not all objects were checked" in outcome.skipped["policies"]
+
+
+def test_a_scaled_object_has_one_cause_and_its_repair_edits_the_right_object(
+    plane, doctor, namespace
+):
+    def diagnosed(name, target):
+        trigger = {"type": "memory", "metricType": "Utilization", "metadata": {"value": "60"}}
+        spec = {"scaleTargetRef": {"name": target}, "triggers": [trigger]}
+        plane.apply(make("keda.sh/v1", "ScaledObject", name, namespace, spec=spec))
+        outcome = doctor(f"scaledobject/{name}", "-n", namespace)
+        plane.kubectl("delete", "scaledobject", name, "-n", namespace)
+        assert len(outcome.findings) == 1
+        return outcome
+
+    plane.apply(keda := crd("keda.sh", "ScaledObject"))
+    states.discovered(plane, keda["metadata"]["name"])
+    create(plane, deployment(namespace, "frontend"))
+    diagnosed("slip", "fronted").blames("near-miss", 'Use "frontend"')
+    diagnosed("gone", "billing").blames("target-missing")
+    diagnosed("bare", "frontend").blames("no-request", "edit deployment/frontend")

@@ -50,6 +50,16 @@ def test_pods_beyond_the_domains_stay_pending(plane, trial):
     assert placed(plane, enough, 4) == ["a", "a", "b", "b"]
 
 
+@pytest.mark.proves("node-labels/no-usable-node")
+def test_pods_whose_labels_are_on_no_usable_node_stay_pending(plane, trial):
+    two_workers(trial)
+    tainted = trial.broken(replicated(1, nodeSelector={HOSTNAME: "head"}))
+    apart = trial.broken(replicated(1, nodeSelector={HOSTNAME: "a", ZONE: "y"}))
+    tolerant = trial.working(replicated(1, nodeSelector={HOSTNAME: "head"}, tolerations=RESERVED))
+    assert placed(plane, tainted, 1) == placed(plane, apart, 1) == [""]
+    assert placed(plane, tolerant, 1) == ["head"]
+
+
 @pytest.mark.proves("pod-spread/no-room-to-roll")
 def test_an_update_needs_a_spare_node_or_an_old_pod_to_go_first(plane, trial):
     def images(namespace):

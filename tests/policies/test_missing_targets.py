@@ -1,4 +1,4 @@
-"""Two policies judge an HPA's target, and a missing one gets a finding from exactly one rule."""
+"""Three policies judge a scaler's target, and a missing one gets exactly one finding."""
 
 from functools import cache
 
@@ -20,7 +20,8 @@ KEDA_FOR_ORDER = make(
 @cache
 def engine(during):
     policies = built_in_policies()
-    return Engine([policies["hpa-can-scale"], policies["hpa-target-names"]], Options(during=during))
+    names = "hpa-can-scale", "hpa-target-names", "keda-can-scale"
+    return Engine([policies[name] for name in names], Options(during=during))
 
 
 @pytest.mark.parametrize(
@@ -46,3 +47,10 @@ def test_a_missing_target_gets_one_finding(others, at_apply, in_audit):
     for during, rule in (("apply", at_apply), ("audit", in_audit)):
         findings = engine(during).validate(Review.of(scaler), facts).findings
         assert [each.rule for each in findings] == [rule], during
+        if during == "audit":
+            keda = KEDA_FOR_ORDER | {"spec": {"scaleTargetRef": {"name": "orders"}}}
+            keda["metadata"] = scaler["metadata"]
+            facts = StaticFacts([keda, *others], complete=True)
+            findings = engine(during).validate(Review.of(keda), facts).findings
+            expected = MISSING if rule == "target-in-other-namespace" else rule
+            assert [each.rule for each in findings] == [expected]

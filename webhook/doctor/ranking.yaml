@@ -40,6 +40,9 @@
   commands: [edit TARGET -n NAMESPACE]
 - rules: [hpa-can-scale/no-such-container]
   step: requests
+# If pods are Pending already, the finding on their workload explains that.
+- rules: [pod-spread/hpa-maximum-out-of-reach]
+  depth: advice
 - rules:
     - hpa-metric-namespace/names-other-namespace
     - hpa-metric-namespace/object-in-other-namespace
@@ -119,6 +122,12 @@
   explains: <backend-down>
 
 # Doctor has no steps for the kinds that these findings are on, and each finding breaks its object.
+- rules: [keda-can-scale/no-request]
+  when: always
+  commands: [edit TARGET -n NAMESPACE]
+- kind: ScaledObject
+  fields: [spec.scaleTargetRef]
+  when: always
 - rules: [keda-can-scale/*, network-policy-rules/type-not-listed, pod-monitors/*, service-monitors/*]
   when: always
 - fields: [spec.rules.backendRefs]

@@ -65,7 +65,7 @@ def commands_for(reader: Reader, templates: Iterable[str], obj: Json) -> list[st
     target = at(obj, "spec.scaleTargetRef") or {}
     values = {
         "NAMESPACE": obj["metadata"].get("namespace", ""),
-        "TARGET": f"{target.get('kind', '').lower()}/{target.get('name')}",
+        "TARGET": f"{target.get('kind', 'Deployment').lower()}/{target.get('name')}",
     }
     commands = []
     for template in templates:

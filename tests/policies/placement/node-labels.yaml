@@ -102,3 +102,32 @@ spec:
       during: audit
       object: {apiVersion: v1, kind: Pod, metadata: {name: once}, spec: {containers: [{name: app}]}, status: {phase: Succeeded}}
       set: {podSpec.nodeSelector: {pool: batch}}
+
+    - name: the labels are only on a tainted node
+      during: audit
+      set: {podSpec.nodeSelector: {pool: gpu}}
+      facts: &pools
+        complete: true
+        objects:
+          - {<<: *node, metadata: {name: one, labels: {kubernetes.io/hostname: one, pool: workers, disk: ssd}}}
+          - <<: *node
+            metadata: {name: two, labels: {kubernetes.io/hostname: two, pool: gpu}}
+            spec: {taints: [{key: example.com/gpu, value: "yes", effect: NoSchedule}]}
+      expect: {findings: [{rule: no-usable-node, message: has a taint}]}
+    - name: the taint is tolerated
+      during: audit
+      set: {podSpec.nodeSelector: {pool: gpu}, podSpec.tolerations: [{key: example.com/gpu, operator: Exists}]}
+      facts: *pools
+    - name: the API server may add the toleration for a resource
+      during: audit
+      set: {podSpec.nodeSelector: {pool: gpu}, "podSpec.containers[0].resources": {limits: {example.com/gpu: 1}}}
+      facts: *pools
+    - name: the pods run all the same
+      during: audit
+      set: {podSpec.nodeSelector: {pool: gpu}, status.readyReplicas: 1}
+      facts: *pools
+    - name: each label is on another node
+      during: audit
+      set: {podSpec.nodeSelector: {pool: gpu, disk: ssd}, *hard : [{matchExpressions: [{key: pool, operator: Exists}]}]}
+      facts: *pools
+      expect: {findings: [{rule: no-usable-node, message: all these labels at once}]}

@@ -95,6 +95,9 @@ spec:
     - name: more replicas than the open domains take
       set: *three
       expect: {findings: [{rule: tainted-domain, message: [counts "c", only 2 of 3, "nodeTaintsPolicy: Honor"]}]}
+    - name: a tainted domain leaves no room for an update
+      set: {spec.selector.matchLabels: {app: storefront}}
+      expect: {findings: [{rule: no-room-to-roll, message: [counts "c", "nodeTaintsPolicy: Honor"]}]}
     - name: a skew that has room for them
       set: {<<: *three, "podSpec.topologySpreadConstraints[0].maxSkew": 2}
     - name: taints are honoured
@@ -245,6 +248,15 @@ spec:
     - name: a maximum above the nodes
       object: *hpa
       expect: {findings: [{rule: hpa-maximum-out-of-reach, message: [3 of the 5, Deployment "web", node autoscaler]}]}
+    - name: a ScaledObject's maximum
+      object: &keda
+        apiVersion: keda.sh/v1alpha1
+        kind: ScaledObject
+        metadata: {name: web}
+        spec: {scaleTargetRef: {name: web}, maxReplicaCount: 5}
+      expect: {findings: [{rule: hpa-maximum-out-of-reach, message: [3 of the 5, lower maxReplicaCount]}]}
+    - {name: KEDA's default maximum, object: *keda, set: {spec.maxReplicaCount: null}}
+    - {name: the HPA that KEDA made, object: *hpa, set: {metadata.ownerReferences: [{kind: ScaledObject, name: web}]}}
     - {name: a maximum that fits, object: *hpa, set: {spec.maxReplicas: 3}}
     - {name: the workload is yet to come, object: *hpa, facts: {objects: [*a]}}
     - name: a host port holds an HPA back too
