@@ -140,7 +140,8 @@ class Api:
                 limit = max(1, limit // 4)
                 continue
             page: _RawPage = self._decode(data, _RawPage)
-            yield Page(map(msgspec.json.decode, page.items or ()), page.metadata.resource_version)
+            items = (self._decode(item, Any) for item in page.items or ())
+            yield Page(items, page.metadata.resource_version)
             if not page.metadata.continue_token:
                 return
             query["continue"] = page.metadata.continue_token
@@ -226,10 +227,13 @@ class Api:
             cause = getattr(error, "os_error", None) or error
             raise ApiError(0, f"cannot reach {route}: {cause}") from None
 
-    def _decode(self, data: bytes | bytearray, as_type: Any) -> Any:
+    def _decode(self, data: bytes | bytearray | msgspec.Raw, as_type: Any) -> Any:
         try:
             return msgspec.json.decode(data, type=as_type)
-        except (msgspec.DecodeError, RecursionError):
+        except RecursionError:
+            # One tenant's object can cause this, so it must not pass for a failed connection.
+            raise ApiError(422, "an object is nested too deeply to read") from None
+        except msgspec.DecodeError:
             raise ApiError(0, f"{self.server} did not answer as a Kubernetes API does") from None
 
 

@@ -29,8 +29,6 @@ async def list_objects(
                         seen.add(key)
                         yield obj
             return
-        except RecursionError:
-            raise ApiError(422, "an object is nested too deeply to read") from None
         except ApiError as error:
             if error.status != _EXPIRED_STATUS or limit == _PAGE_SIZES[-1]:
                 raise
