@@ -5,7 +5,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from webhook.audit.gaps import Gap
 from webhook.audit.installed import InstalledSettings, installed_policies, installed_settings
 from webhook.audit.scan import Audit
 from webhook.audit.unused_exceptions import partly_audited_exceptions
@@ -59,7 +58,7 @@ class AuditContext(NamedTuple):
     engine: Engine
     uses_cluster_policies: bool
     # `policy_gaps` names the cluster's Policy objects that could not be listed or compiled.
-    policy_gaps: list[Gap]
+    policy_gaps: list[Unreadable]
     installed: InstalledSettings | None
 
 
@@ -112,8 +111,7 @@ async def run_audit(
     policies = engine.policies.values()
     report.partly_audited_exceptions = partly_audited_exceptions(policies, namespace, missed_kinds)
     report.disabled_namespaces = audit.disabled_namespaces()
-    for gap in context.policy_gaps + scan_gaps:
-        report.unreadable.append(Unreadable(gap.source, gap.reason, fails=gap.loses_findings))
+    report.unreadable += context.policy_gaps + scan_gaps
 
     whose = "the cluster's policies" if context.uses_cluster_policies else "the built-in policies"
     settings = " and your settings" if options.has_settings else ""

@@ -4,7 +4,6 @@ from typing import Any, NamedTuple, get_args
 
 import msgspec
 
-from webhook.audit.gaps import Gap
 from webhook.cluster.client.api import Api, ApiError
 from webhook.cluster.client.discovery import Discovery
 from webhook.cluster.client.listing import is_connection_or_login_failure, list_objects
@@ -17,6 +16,7 @@ from webhook.names import API_GROUP
 from webhook.objects.limits import MAX_DEPTH
 from webhook.objects.nesting import exceeded_json_limit
 from webhook.objects.paths import Json, Path, get
+from webhook.reports.report import Unreadable
 
 _POLICIES = f"policies.{API_GROUP}"
 _WEBHOOK_CONFIGURATION = "validatingwebhookconfiguration.admissionregistration.k8s.io"
@@ -30,8 +30,8 @@ class InstalledSettings(NamedTuple):
 
 async def installed_policies(
     api: Api, discovery: Discovery
-) -> tuple[dict[str, Policy] | None, list[Gap]]:
-    """Return the cluster's compiled policies by name, and a Gap for each one that is unusable.
+) -> tuple[dict[str, Policy] | None, list[Unreadable]]:
+    """Return the cluster's compiled policies by name, and an entry for each unusable one.
 
     Return None in place of the policies if the cluster has none, or they cannot be listed.
     """
@@ -45,7 +45,7 @@ async def installed_policies(
             raise
         forbidden = error.status == 403
         reason = "not allowed to list" if forbidden else str(error)
-        return None, [Gap(_POLICIES, reason, loses_findings=not forbidden)]
+        return None, [Unreadable(_POLICIES, reason, fails=not forbidden)]
     policies, gaps = {}, []
     for document in documents:
         name = document["metadata"]["name"]
@@ -54,7 +54,7 @@ async def installed_policies(
                 policies[name] = compile_stored_policy(document)
         except PolicyError as error:
             reason = describe_policy_error(error, document)
-            gaps.append(Gap(f"{_POLICIES}/{name}", reason, loses_findings=True))
+            gaps.append(Unreadable(f"{_POLICIES}/{name}", reason))
     return (policies if documents else None), gaps
 
 

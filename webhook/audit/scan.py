@@ -1,7 +1,7 @@
 """This module runs the engine on each stored object that a policy matches, as if it were new.
 
 A Listing describes one list call. A Stage is a group of a policy's rules that match the same
-objects. A Gap is something that could not be read.
+objects.
 """
 
 import re
@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 import msgspec
 
-from webhook.audit.gaps import Gap
 from webhook.audit.repeats import RepeatFilter, evaluation_rank
 from webhook.cluster.cache.listed_facts import Listing
 from webhook.cluster.cache.snapshot import Progress, Snapshot
@@ -31,6 +30,7 @@ from webhook.objects.kinds import POD, REPLICA_SET, SECRET, is_generated
 from webhook.objects.limits import MAX_DEPTH
 from webhook.objects.nesting import exceeded_json_limit
 from webhook.objects.paths import Json, get
+from webhook.reports.report import Unreadable
 
 # Past this many list calls for one kind, a single list of the whole kind is cheaper.
 _MAX_LISTINGS = 8
@@ -60,7 +60,7 @@ class Audit:
         self._facts = Snapshot(api, discovery, engine.needs, namespace, progress)
         # `_is_required` has each listing of objects to check, and whether the audit must read it.
         self._is_required: dict[Listing, bool] = {}
-        self._gaps: list[Gap] = []
+        self._gaps: list[Unreadable] = []
         self._namespaces: set[str] = set()
 
     async def results(self, excluded: Container[str]) -> AsyncIterator[tuple[Json, Result]]:
@@ -85,11 +85,11 @@ class Audit:
                 result = self._engine.evaluate(review, self._facts)
             yield review.object, self.repeats.without_repeats(review, result)
 
-    def gaps(self, strict: bool) -> list[Gap]:
+    def gaps(self, strict: bool) -> list[Unreadable]:
         """Return what could not be read. With `strict`, no listing to check is optional."""
         required = {listing for listing, needed in self._is_required.items() if needed or strict}
         return self._gaps + [
-            Gap(self._facts.describe(listing), reason, loses_findings=listing in required)
+            Unreadable(self._facts.describe(listing), reason, fails=listing in required)
             for listing, reason in self._facts.failures.items()
         ]
 
@@ -115,7 +115,7 @@ class Audit:
         is_namespaced = self._facts.discovery.resources[kind].namespaced
         listings = listings_for(kind, is_namespaced, stages, self._facts.namespace)
         if listings and kind == SECRET:
-            self._gaps.append(Gap("secrets", "Trimtab does not read Secrets", loses_findings=False))
+            self._gaps.append(Unreadable("secrets", "Trimtab does not read Secrets", fails=False))
             return
         # Pods outnumber all else, so they are kept as facts only if a policy looks them up.
         keep = kind != POD or self._engine.needs.mentions(POD)
@@ -132,7 +132,7 @@ class Audit:
                 text = msgspec.json.encode(without_needless_managers(obj))
                 if exceeded_limit := exceeded_json_limit(text, MAX_DEPTH):
                     source = self._facts.describe(Listing(kind, namespace, name))
-                    self._gaps.append(Gap(source, exceeded_limit, loses_findings=True))
+                    self._gaps.append(Unreadable(source, exceeded_limit))
                 else:
                     rank = evaluation_rank(kind, metadata)
                     yield _QueuedObject(rank, namespace, kind, name, zlib.compress(text, level=1))

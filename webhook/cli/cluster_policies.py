@@ -4,7 +4,6 @@ import asyncio
 from dataclasses import replace
 from typing import NamedTuple
 
-from webhook.audit.gaps import Gap
 from webhook.audit.installed import InstalledSettings, installed_policies, installed_settings
 from webhook.cli.settings import Settings
 from webhook.cluster.client.api import Api
@@ -22,7 +21,7 @@ class InstalledPolicies(NamedTuple):
 
     policies: dict[str, Policy]
     # Each gap names a Policy object that does not compile.
-    gaps: list[Gap]
+    gaps: list[Unreadable]
     # `webhook` is None if the webhook's configuration could not be read.
     webhook: InstalledSettings | None
 
@@ -38,7 +37,7 @@ class InstalledPolicies(NamedTuple):
     def adjust_report(self, report: Report) -> None:
         """Note whose policies were used, and drop the namespaces that the webhook never sees."""
         report.notes.append("The policies are the cluster's, in the modes that they have there.")
-        report.unreadable += [Unreadable(gap.source, gap.reason) for gap in self.gaps]
+        report.unreadable += self.gaps
         if self.webhook is None:
             report.notes.append(
                 "The webhook's configuration could not be read, so no namespace is left out."
