@@ -16,7 +16,7 @@ from webhook.engine.findings import ObjectName
 from webhook.engine.mutation.immutable import needs_recreating
 from webhook.engine.plans import Options
 from webhook.engine.policy.policy import Policy
-from webhook.names import DEFAULT_NAMESPACE, MODE_LABEL, NAME
+from webhook.names import DEFAULT_NAMESPACE, MODE_LABEL
 from webhook.objects.kinds import controller_of, is_generated, key_of
 from webhook.objects.paths import Json, get
 from webhook.reports.report import Report, Subject, Unreadable
@@ -66,7 +66,7 @@ async def prepare_audit(api: Api, options: AuditOptions) -> AuditContext:
     """Read the cluster's kinds and Trimtab's installation, and compile the policies to run."""
     discovery = await Discovery.read(api)
     cluster_policies, gaps = await installed_policies(api, discovery)
-    installed = None if cluster_policies is None else await installed_settings(api, discovery, NAME)
+    installed = None if cluster_policies is None else await installed_settings(api, discovery)
     if not options.use_cluster_policies:
         cluster_policies, gaps = None, []
     engine_options = Options(

@@ -12,7 +12,7 @@ from webhook.engine.plans import PodPatches
 from webhook.engine.policy.policy import Policy, describe_policy_error
 from webhook.engine.policy.schema import PolicyError
 from webhook.manifests.policy_files import is_as_shipped
-from webhook.names import API_GROUP
+from webhook.names import API_GROUP, NAME
 from webhook.objects.limits import MAX_DEPTH
 from webhook.objects.nesting import exceeded_json_limit
 from webhook.objects.paths import Json, Path, get
@@ -70,15 +70,15 @@ def compile_stored_policy(document: Json) -> Policy:
         raise PolicyError((), f"compiling it failed with {type(error).__name__}") from None
 
 
-async def installed_settings(api: Api, discovery: Discovery, name: str) -> InstalledSettings | None:
-    """Read the settings from the webhook configuration and the Deployment called `name`.
+async def installed_settings(api: Api, discovery: Discovery) -> InstalledSettings | None:
+    """Read the settings from Trimtab's webhook configuration and Deployment.
 
     Return None if the configuration is missing, forbidden, or not in the form that Trimtab ships.
     """
 
     async def read_field(kind: str, namespace: str, path: Path) -> Any:
         try:
-            return get(await api.get(discovery.resources[kind].path(namespace, name)), path) or {}
+            return get(await api.get(discovery.resources[kind].path(namespace, NAME)), path) or {}
         except ApiError as error:
             if error.status not in (403, 404):
                 raise
@@ -93,7 +93,7 @@ async def installed_settings(api: Api, discovery: Discovery, name: str) -> Insta
     excluded = exclusion["values"]
     own_namespace = excluded[0]
     pod_spec = await read_field("deployment.apps", own_namespace, ("spec", "template", "spec"))
-    servers = [each for each in pod_spec.get("containers", []) if each["name"] == name]
+    servers = [each for each in pod_spec.get("containers", []) if each["name"] == NAME]
     for pod_patches in get_args(PodPatches):
         if any(pod_patches in flag_values(server, "--pod-patches") for server in servers):
             return InstalledSettings(excluded, pod_patches)

@@ -12,7 +12,6 @@ from webhook.engine.engine import Engine
 from webhook.engine.plans import Options
 from webhook.engine.policy.policy import Policy
 from webhook.errors import UserError
-from webhook.names import NAME
 from webhook.reports.report import Report, Subject, Unreadable
 
 
@@ -70,4 +69,4 @@ async def _read(settings: Settings) -> InstalledPolicies:
                 f'--cluster-policies: cannot use those of "{api.context}" ({cause}). '
                 "Without the flag, the built-in policies are used."
             )
-        return InstalledPolicies(policies, gaps, await installed_settings(api, discovery, NAME))
+        return InstalledPolicies(policies, gaps, await installed_settings(api, discovery))

@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
-AUTHORITY_LIFETIME = timedelta(days=3650)
+_AUTHORITY_LIFETIME = timedelta(days=3650)
 SERVING_LIFETIME = timedelta(days=365)
 # The API server's clock may be behind ours.
 _CLOCK_SKEW = timedelta(hours=1)
@@ -21,7 +21,7 @@ class KeyPair(NamedTuple):
     key: bytes
 
 
-def new_authority(lifetime: timedelta = AUTHORITY_LIFETIME) -> KeyPair:
+def new_authority() -> KeyPair:
     key = ec.generate_private_key(ec.SECP256R1())
     # Each CA gets a unique name, because a bundle holds two of them during a rotation.
     name = _x509_name(f"Trimtab CA {x509.random_serial_number() % 16**8:08x}")
@@ -37,7 +37,7 @@ def new_authority(lifetime: timedelta = AUTHORITY_LIFETIME) -> KeyPair:
         decipher_only=False,
     )
     certificate = (
-        _certificate_builder(name, name, key, lifetime)
+        _certificate_builder(name, name, key, _AUTHORITY_LIFETIME)
         .add_extension(x509.BasicConstraints(ca=True, path_length=0), critical=True)
         .add_extension(usage, critical=True)
         .sign(key, hashes.SHA256())

@@ -101,4 +101,4 @@ def _unwanted_as_written(result: Result | None, effect: str) -> str | None:
 
 def _edit(written: Manifest, finding: Finding) -> Edit:
     steps = (steps_between(written.at + c.path, c.before, c.after) for c in finding.changes)
-    return Edit(list(chain.from_iterable(steps)), None)
+    return Edit(list(chain.from_iterable(steps)))

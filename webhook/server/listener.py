@@ -31,7 +31,7 @@ async def serve(
     host: str | None,
     port: int,
     drain_seconds: float,
-    jobs: Iterable[Callable[[], Awaitable[object]]] = (),
+    jobs: Iterable[Callable[[], Awaitable[object]]],
 ) -> None:
     """Serve, and run `jobs`, until SIGTERM or SIGINT. A job that fails also stops the server,
     since a restart is better than a certificate or policies that are no longer updated."""

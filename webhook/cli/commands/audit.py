@@ -68,7 +68,7 @@ def command(
             raise UserError("--every prints no report, so it takes no -o, --fail-on or baseline")
         return _keep_publishing(settings, options, every, metrics_port)
     with audit_progress() as progress:
-        scan = asyncio.run(_audit_once(settings, options, publish, progress))
+        scan = asyncio.run(_audit_once(settings, options, progress))
 
     def is_in_scope(subject: Subject) -> bool:
         return not subject.file and (not namespace or subject.namespace == namespace)
@@ -76,13 +76,11 @@ def command(
     print_report_and_exit(scan.report, scan.engine.policies.values(), report_flags, is_in_scope)
 
 
-async def _audit_once(
-    settings: Settings, options: AuditOptions, publish: bool, progress: Progress
-) -> ScanResult:
+async def _audit_once(settings: Settings, options: AuditOptions, progress: Progress) -> ScanResult:
     async with await Api.connect(settings.kubeconfig, settings.context) as api:
         scan = await run_audit(api, options, await prepare_audit(api, options), progress)
         report = scan.report
-        if not publish:
+        if not options.is_published:
             report.notes[0] += " Nothing was changed."  # The first note says what was audited.
             return scan
         progress("Publishing", 0, None)

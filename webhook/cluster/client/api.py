@@ -23,6 +23,7 @@ JSON_PATCH = "application/json-patch+json"
 PAGE_SIZE = 250
 # A page larger than this is dropped and requested again with a lower limit, down to one object.
 PAGE_BYTES = 4 * 1024 * 1024
+_PAGE_SECONDS = 60
 
 Params: TypeAlias = Mapping[str, str | int]
 
@@ -116,22 +117,17 @@ class Api:
             return self._decode(await response.read(), Any), response.headers.getall("Warning", [])
 
     async def pages(
-        self,
-        path: str,
-        params: Params | None = None,
-        *,
-        metadata_only: bool = False,
-        timeout: float = 60,
+        self, path: str, params: Params, *, metadata_only: bool = False
     ) -> AsyncIterator[Page]:
         """Yield a list page by page. Items of built-in kinds have no apiVersion or kind."""
         accept = accept_metadata("PartialObjectMetadataList") if metadata_only else JSON
         headers = {"Accept": accept}
-        query: dict[str, str | int] = {"limit": PAGE_SIZE, **(params or {})}
+        query: dict[str, str | int] = {"limit": PAGE_SIZE, **params}
         max_limit = limit = int(query["limit"])
         while True:
             data = bytearray()
             query["limit"] = limit
-            async with self._call("GET", path, query, None, headers, timeout) as response:
+            async with self._call("GET", path, query, None, headers, _PAGE_SECONDS) as response:
                 async for chunk in response.content.iter_any():
                     data += chunk
                     if len(data) > PAGE_BYTES and limit > 1:
