@@ -18,7 +18,7 @@ from webhook.server.decoding import Summary, decode_summary, object_title
 from webhook.server.pool import Pool, Unfinished
 from webhook.server.refusal import Refusal
 from webhook.server.responses import encode_response
-from webhook.server.reviewer import Reviewer, encode_context
+from webhook.server.reviewer import Reviewer
 
 # A review and its lookups must end by these shares of the API server's timeout.
 _REVIEW_DEADLINE_SHARE = 0.85
@@ -99,7 +99,7 @@ class Admission:
         fetch_until = 0.0
         try:
             while True:
-                context = encode_context(route, fetched)
+                context = pickle.dumps((route, fetched))
                 answer = decode_answer(await self._pool.run(namespace, context, body, deadline))
                 if self.engine is not engine:
                     # What was fetched has only the fields that the old policies read.

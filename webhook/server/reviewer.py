@@ -28,14 +28,6 @@ _POLICY_KIND = f"policy.{API_GROUP}"
 _NO_CLUSTER = StaticFacts()
 
 
-def encode_context(route: str, fetched: dict[Query, Any]) -> bytes:
-    """Encode what a worker needs besides the body: the route's initial and the fetched facts.
-
-    Pickle is safe here, because only the server's own processes write or read these bytes.
-    """
-    return route[0].encode() + (pickle.dumps(fetched) if fetched else b"")
-
-
 class Reviewer:
     def __init__(self, engine: Engine, cache: Cache | None) -> None:
         self.engine = engine
@@ -47,16 +39,18 @@ class Reviewer:
             self.cache.apply(pickle.loads(change))
 
     def answer(self, context: bytes, body: bytes) -> bytes:
-        """Return the encoded Answer to an AdmissionReview. `context` is from `encode_context`."""
+        """Return the encoded Answer to a review. `context` is its route and fetched facts, pickled.
+
+        Pickle is safe here, because only the server's own processes write or read these bytes.
+        """
         try:
             request = decode_request(body)
         except Refusal as refusal:
             message = str(refusal).encode(errors="replace")
             return encode_answer(Answer(message, "refused", refusal.status))
-        is_mutating = context[:1] == b"m"
-        fetched = pickle.loads(context[1:]) if len(context) > 1 else {}
+        route, fetched = pickle.loads(context)
         try:
-            return encode_answer(self._answer(request, is_mutating, fetched))
+            return encode_answer(self._answer(request, route == "mutate", fetched))
         except MemoryError:
             raise  # The worker exits, and the server reports the review as unfinished.
         except Exception as error:
