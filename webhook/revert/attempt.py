@@ -35,39 +35,11 @@ class Outcome:
     dry_run_forbidden: bool = False
 
 
-async def revert(
-    api: Api,
-    target: PatchedObject,
-    policies: Mapping[str, Policy],
-    only_policy: str | None,
-    write: bool,
-) -> Outcome | None:
-    """Take back the target's patches, or those of `only_policy`, and retry after conflicts.
+class Reverter:
+    """A Reverter takes back one object's patches, or only those of `only_policy`.
 
-    Without `write`, make only dry runs. Return None if the object no longer exists.
+    Without `write`, it makes only dry runs. It keeps its progress between attempts.
     """
-    reverter = _Reverter(api, target, policies, only_policy, write)
-    outcome = reverter.outcome
-    for _ in range(_MAX_ATTEMPTS):
-        try:
-            await reverter.attempt()
-            return outcome
-        except ApiError as error:
-            if is_connection_or_login_failure(error):
-                raise
-            if error.status == HTTPStatus.NOT_FOUND:
-                return None
-            if error.status != HTTPStatus.CONFLICT:
-                # Only the text shows a missing permission, as a webhook's denial is a 403 too.
-                outcome.dry_run_forbidden = not write and "cannot patch resource" in str(error)
-                outcome.error = "" if outcome.dry_run_forbidden else str(error)
-                return outcome
-    outcome.error = "something else keeps writing it"
-    return outcome
-
-
-class _Reverter:
-    """A _Reverter makes the API calls for one object, and keeps its progress between attempts."""
 
     def __init__(
         self,
@@ -77,24 +49,45 @@ class _Reverter:
         only_policy: str | None,
         write: bool,
     ) -> None:
-        self.outcome = Outcome()
+        self._outcome = Outcome()
         self._api, self._policies, self._only_policy = api, policies, only_policy
         self._write = write
         self._kind = target.kind
         self._path = target.resource.path(target.namespace, target.name)
 
-    async def attempt(self) -> None:
+    async def run(self) -> Outcome | None:
+        """Revert the object, and retry after conflicts. Return None if it no longer exists."""
+        outcome = self._outcome
+        for _ in range(_MAX_ATTEMPTS):
+            try:
+                await self._attempt()
+                return outcome
+            except ApiError as error:
+                if is_connection_or_login_failure(error):
+                    raise
+                if error.status == HTTPStatus.NOT_FOUND:
+                    return None
+                if error.status != HTTPStatus.CONFLICT:
+                    # Only the text shows a missing permission, as a webhook's denial is a 403 too.
+                    is_forbidden = "cannot patch resource" in str(error)
+                    outcome.dry_run_forbidden = is_forbidden and not self._write
+                    outcome.error = "" if outcome.dry_run_forbidden else str(error)
+                    return outcome
+        outcome.error = "something else keeps writing it"
+        return outcome
+
+    async def _attempt(self) -> None:
         stored: Json = await self._api.get(self._path)
-        if not self.outcome.was_written:
+        if not self._outcome.was_written:
             if field_owners.has_unfinished_revert(stored):
-                self.outcome.was_resumed = True
+                self._outcome.was_resumed = True
                 stored = await self._restore_field_owners(stored)
             stored = await self._undo_patches(stored)
         await self._restore_field_owners(stored)
 
     async def _undo_patches(self, stored: Json) -> Json:
         """Undo the patches that no running policy would put back, and return the stored object."""
-        outcome = self.outcome
+        outcome = self._outcome
         outcome.enforced_policies = frozenset()
         policies_to_keep: frozenset[str] = frozenset()
         provenance = Provenance(stored, self._policies, await self._namespace_labels(stored))

@@ -13,7 +13,7 @@ from webhook.cluster.client.api import Api, ApiError
 from webhook.cluster.client.discovery import Discovery
 from webhook.errors import UserError
 from webhook.manifests.policy_files import built_in_policies
-from webhook.revert.attempt import revert
+from webhook.revert.attempt import Reverter
 from webhook.revert.messages import RevertReporter
 from webhook.revert.patched_objects import find_patched
 
@@ -50,7 +50,7 @@ async def _revert(settings: Settings, namespace: str, policy: str | None, write:
         policies_by_name = {each.name: each for each in policies}
         reporter = RevertReporter(write, unread)
         for target in targets:
-            outcome = await revert(api, target, policies_by_name, policy, write)
+            outcome = await Reverter(api, target, policies_by_name, policy, write).run()
             if outcome:
                 for line in reporter.add(target, outcome):
                     print_line(line)
