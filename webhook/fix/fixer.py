@@ -6,8 +6,8 @@ An edit is "declined" if it is not made, because it is unsafe or does not fit th
 from dataclasses import dataclass
 from itertools import groupby
 
-from webhook.documents.documents import Document, documents_of
-from webhook.documents.source import FileError, Source, decode
+from webhook.documents.documents import Document, parse_documents
+from webhook.documents.source import FileError, Source
 from webhook.engine.findings import Finding, Result
 from webhook.fix.editor import Edit, edited_text, same_json
 from webhook.fix.source_edits import with_changes
@@ -102,7 +102,7 @@ def _read_back(
                 obj = expected[repair.manifest]
                 expected[repair.manifest] = put(obj, change.path, change.after)[0]
     try:
-        documents = documents_of(decode(source.encode(text), source.name))
+        documents = parse_documents(source.encode(text), source.name)
     except (FileError, UnicodeError):
         documents = []
     after = [m for m in objects_of(documents) if isinstance(m, Manifest)]

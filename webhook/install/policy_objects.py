@@ -45,15 +45,15 @@ class WantedPolicy(NamedTuple):
 
 
 def policy_object(policy: Policy, built_in: bool) -> Json:
-    metadata = _manifest_metadata(policy.document)
+    obj = copy.deepcopy(as_manifest(policy.document))
+    metadata = obj["metadata"]
     metadata["annotations"] = metadata.get("annotations", {}) | _NO_SUBSTITUTION
     labels = {k: v for k, v in metadata.pop("labels", {}).items() if k != BUILT_IN}
     if built_in:
         labels |= {NAME_LABEL: NAME, VERSION_LABEL: __version__, BUILT_IN: policy.name}
     if labels:
         metadata["labels"] = labels
-    spec = copy.deepcopy(policy.document["spec"])
-    return {"apiVersion": API_VERSION, "kind": "Policy", "metadata": metadata, "spec": spec}
+    return obj
 
 
 def is_of_another_release(stored: Json) -> bool:
@@ -131,19 +131,14 @@ def rules_digest(spec: Json) -> str:
     return hashlib.sha256(_encoded(rest)).hexdigest()[:16]
 
 
-def as_manifest(stored: Json) -> Json:
-    """Return a stored policy in a form that can be applied again."""
-    metadata, spec = _manifest_metadata(stored), stored["spec"]
-    return {"apiVersion": API_VERSION, "kind": "Policy", "metadata": metadata, "spec": spec}
-
-
-def _manifest_metadata(obj: Json) -> Json:
+def as_manifest(obj: Json) -> Json:
+    """Return a Policy object, which may be a stored one, in a form that can be applied."""
     metadata = {"name": obj["metadata"]["name"]}
     for key in ("labels", "annotations"):
         given = obj["metadata"].get(key)
         if isinstance(given, dict) and given.keys() - {_LAST_APPLIED}:
             metadata[key] = {name: given[name] for name in given if name != _LAST_APPLIED}
-    return metadata
+    return {"apiVersion": API_VERSION, "kind": "Policy", "metadata": metadata, "spec": obj["spec"]}
 
 
 def _defaults_of(stored: Json) -> Defaults | None:

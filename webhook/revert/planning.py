@@ -13,7 +13,7 @@ from webhook.engine.record import patch_record
 from webhook.engine.record.authorship import last_applied
 from webhook.engine.record.patch_record import Entry, locate
 from webhook.engine.record.provenance import Provenance
-from webhook.names import REVISIONS
+from webhook.engine.record.revisions import REVISIONS_PATH
 from webhook.objects.kinds import has_no_custom_kinds
 from webhook.objects.patch import put
 from webhook.objects.paths import Json, ShapeError, get
@@ -92,7 +92,7 @@ def plan_revert(
     if not kept_entries or len(kept_entries) < len(entries):
         obj = put(obj, patch_record.RECORD_PATH, patch_record.write(kept_entries))[0]
     if not kept_entries:
-        obj = put(obj, ("metadata", "annotations", REVISIONS), None)[0]
+        obj = put(obj, REVISIONS_PATH, None)[0]
     return RevertPlan(stored, obj, decisions)
 
 
