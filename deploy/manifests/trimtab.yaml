@@ -197,6 +197,35 @@ rules:
   - jobs
   verbs:
   - list
+- apiGroups:
+  - cilium.io
+  resources:
+  - ciliumclusterwidenetworkpolicies
+  - ciliumnetworkpolicies
+  verbs:
+  - list
+- apiGroups:
+  - crd.antrea.io
+  - crd.projectcalico.org
+  - networking.k8s.aws
+  - policy.networking.k8s.io
+  - projectcalico.org
+  resources:
+  - adminnetworkpolicies
+  - applicationnetworkpolicies
+  - clusternetworkpolicies
+  - globalnetworkpolicies
+  - networkpolicies
+  - tier.globalnetworkpolicies
+  - tier.networkpolicies
+  verbs:
+  - list
+- apiGroups:
+  - projectcalico.org
+  resources:
+  - tiers
+  verbs:
+  - get
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -553,6 +582,30 @@ rules:
   - list
   - watch
 - apiGroups:
+  - cilium.io
+  resources:
+  - ciliumclusterwidenetworkpolicies
+  - ciliumnetworkpolicies
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - crd.antrea.io
+  resources:
+  - clusternetworkpolicies
+  - networkpolicies
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - crd.projectcalico.org
+  resources:
+  - globalnetworkpolicies
+  - networkpolicies
+  verbs:
+  - list
+  - watch
+- apiGroups:
   - gateway.networking.k8s.io
   resources:
   - gatewayclasses
@@ -586,6 +639,14 @@ rules:
   - list
   - watch
 - apiGroups:
+  - networking.k8s.aws
+  resources:
+  - applicationnetworkpolicies
+  - clusternetworkpolicies
+  verbs:
+  - list
+  - watch
+- apiGroups:
   - networking.k8s.io
   resources:
   - ingressclasses
@@ -605,6 +666,24 @@ rules:
   - policy
   resources:
   - poddisruptionbudgets
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - policy.networking.k8s.io
+  resources:
+  - adminnetworkpolicies
+  - clusternetworkpolicies
+  verbs:
+  - list
+  - watch
+- apiGroups:
+  - projectcalico.org
+  resources:
+  - globalnetworkpolicies
+  - networkpolicies
+  - tier.globalnetworkpolicies
+  - tier.networkpolicies
   verbs:
   - list
   - watch
@@ -632,6 +711,12 @@ rules:
   verbs:
   - list
   - watch
+- apiGroups:
+  - projectcalico.org
+  resources:
+  - tiers
+  verbs:
+  - get
 - apiGroups:
   - ''
   resources:

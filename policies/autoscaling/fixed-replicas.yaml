@@ -40,7 +40,7 @@ spec:
       appliedCount != null && (request.manager == 'kubectl-client-side-apply'
         || oldWorkload == null || oldWorkload.lastAppliedText != workload.lastAppliedText)
 
-  ruleDefaults: {evidence: seen, each: spec.replicas}
+  ruleDefaults: {evidence: seen, severity: warning, each: spec.replicas}
   rules:
     # A file's own field counts, whatever annotation it was exported with.
     - name: in-manifest

@@ -123,7 +123,7 @@ spec:
     # This is the described kind's apiVersion, whatever is written, or empty if that is unknown.
     usualVersion: known.apiVersion('', described.kind)
 
-  ruleDefaults: {evidence: seen, each: {reference: hpa.fullTarget}}
+  ruleDefaults: {evidence: seen, severity: warning, each: {reference: hpa.fullTarget}}
   rules:
     - name: malformed-api-version
       description: Warns about a target's apiVersion that is not GROUP/VERSION.

@@ -39,7 +39,7 @@ spec:
       selected.filter(other, other.scalers() != []) + template.selectingWorkloads()
         .filter(other, hasOtherPods(other) && !other.isBlueGreen && other.scalers() != [])
 
-  ruleDefaults: {evidence: seen, each: spec.scaleTargetRef}
+  ruleDefaults: {evidence: seen, severity: warning, each: spec.scaleTargetRef}
   rules:
     - name: ambiguous-selector
       description: Warns when the target shares pods with another autoscaled workload.

@@ -27,7 +27,7 @@ spec:
       && !(scaler.target.name in ['', null])
       && !known.has(kind, scaler.namespace, scaler.targetName)
 
-  ruleDefaults: {evidence: seen, each: spec.scaleTargetRef}
+  ruleDefaults: {evidence: seen, severity: warning, each: spec.scaleTargetRef}
   rules:
     - name: kind-case
       description: Warns about a kind that is spelt neither exactly nor all in lower case.

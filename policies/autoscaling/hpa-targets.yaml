@@ -70,7 +70,7 @@ spec:
       size(typesInUse) == 1 && source.targetType != usedType.name
       && targetTypes.exists(each, each.name == source.targetType)
 
-  ruleDefaults: {evidence: seen}
+  ruleDefaults: {evidence: seen, severity: warning}
   rules:
     - name: memory-unit
       description: Warns about a memory target of a few bytes.

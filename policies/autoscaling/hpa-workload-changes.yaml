@@ -61,7 +61,7 @@ spec:
     isSelectedByScaled: >-
       workload.selectingWorkloads().exists(each, newlySelectsThese(each) && each.hpas() != [])
 
-  ruleDefaults: {evidence: seen, each: podSpec}
+  ruleDefaults: {evidence: seen, severity: warning, each: podSpec}
   rules:
     - name: request-removed
       description: Warns when the pods lose a request that an HPA's Utilization target needs.

@@ -66,7 +66,7 @@ spec:
       .map(other, 'HPA "' + other.metadata.name + '"')
     pods: templateOf(target)
 
-  ruleDefaults: {evidence: source, each: spec.scaleTargetRef}
+  ruleDefaults: {evidence: source, severity: warning, each: spec.scaleTargetRef}
   rules:
     - name: wrong-group
       description: >-

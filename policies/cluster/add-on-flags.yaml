@@ -44,7 +44,7 @@ spec:
     expanderLists: flagValues(container, '--expander').distinct()
     expanders: expanderLists.join(',').split(',').distinct()
 
-  ruleDefaults: {evidence: source, each: {container: workload.mainContainers}}
+  ruleDefaults: {evidence: source, severity: warning, each: {container: workload.mainContainers}}
   rules:
     - name: one-argument
       description: Warns about a flag and its value, or two flags, in one argument.

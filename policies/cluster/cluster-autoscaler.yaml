@@ -87,7 +87,7 @@ spec:
     rolesLackingGroups: nodeRoles.filter(role, missingGroups(role) != [])
     arnsWithPath: nodeRoles.map(role, arnOf(role)).filter(arn, size(arn.split('/')) > 2)
 
-  ruleDefaults: {evidence: source}
+  ruleDefaults: {evidence: source, severity: warning}
   rules:
     # The autoscaler is mostly installed in kube-system, and cannot start with the wrong path.
     - name: ca-bundle

@@ -39,7 +39,7 @@ spec:
       !(lastValue('--kubelet-insecure-tls', 'false').lowerAscii() in ['false', 'f', '0'])
     hasAuthority: lastValue('--kubelet-certificate-authority', '') != ''
 
-  ruleDefaults: {evidence: source, each: {container: workload.mainContainers}}
+  ruleDefaults: {evidence: source, severity: warning, each: {container: workload.mainContainers}}
   rules:
     - name: hostname-first
       description: Warns when kubelets are tried by hostname first, which is the default.

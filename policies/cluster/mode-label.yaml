@@ -18,6 +18,7 @@ spec:
     - name: unknown-mode
       description: Warns about any value but deny, enforce, warn, audit and disabled.
       evidence: source
+      severity: warning
       each: metadata.labels["trimtab.dev/mode"]
       when: "!(item in modes) && !isUnfilled(item)"
       warn: >-

@@ -104,6 +104,7 @@ spec:
       description: >-
         Warns about an API version that the cluster no longer serves, and names the one to use.
       evidence: seen
+      severity: warning
       each: apiVersion
       when: >-
         (written.contains('beta') || written.contains('alpha'))

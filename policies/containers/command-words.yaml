@@ -47,7 +47,7 @@ spec:
     isShell: line.program.matches('^(/usr)?(/bin/)?(ba|a|da)?sh$')
     isScriptOneWord: script.matches(r'^[-./\w]+$') && !script.startsWith('-')
 
-  ruleDefaults: {evidence: seen, each: {line: workload.containers.commandLines}}
+  ruleDefaults: {evidence: seen, severity: warning, each: {line: workload.containers.commandLines}}
   # The messages never quote an argument, since it may be a password.
   rules:
     - name: line-as-program

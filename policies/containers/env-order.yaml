@@ -38,6 +38,7 @@ spec:
       description: >-
         Warns about a reference to a variable further down, unless `envFrom` may give it too.
       evidence: seen
+      severity: warning
       each: {container: workload.containers}
       any: {variable: container.envUsingOthers}
       when: usedTooEarly != []

@@ -38,6 +38,7 @@ spec:
     - name: decimal-mode
       description: Warns about the modes 400, 440, 444 and 500, written in decimal.
       evidence: seen
+      severity: warning
       each: {mode: workload.volumes.fileModes}
       # A view gives null for a placeholder, such as ${MODE}.
       when: mode != null && mode in mistakes

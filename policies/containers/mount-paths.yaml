@@ -21,6 +21,7 @@ spec:
     - name: on-root
       description: Warns about the mountPath `/`, unless the pod has the node's root as a volume.
       evidence: source
+      severity: warning
       each: {mount: workload.rootMounts}
       when: "!workload.hasNodeRoot"
       warn: >-

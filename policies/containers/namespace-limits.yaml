@@ -86,7 +86,7 @@ spec:
       quota.workloads().map(pods, pods.readyReplicas > 0 && !pods.hasPodResources
         && pods.containers.exists(one, lacksNewlyRequired(one)), pods.title)
 
-  ruleDefaults: {evidence: seen}
+  ruleDefaults: {evidence: seen, severity: warning}
   rules:
     - name: quota-needs-resources
       description: >-

@@ -56,7 +56,7 @@ spec:
     alternatives: >-
       container.portNames == [] ? '' : '"%s" or '.format([container.portNames.join('", "')])
 
-  ruleDefaults: {evidence: docs}
+  ruleDefaults: {evidence: docs, severity: warning}
   rules:
     - name: unknown-name
       description: Warns about a port name that is not among the container's own ports.

@@ -48,6 +48,7 @@ spec:
         Warns about memory or ephemeral storage in thousandths of a byte, or a few bytes with no
         unit.
       evidence: docs
+      severity: warning
       each: {container: workload.containers}
       when: tinyLimits != [] || tinyRequests != []
       warn: >-
@@ -58,6 +59,7 @@ spec:
     - name: cores
       description: Warns about a request for 100 cores or more, unless a node has that many.
       evidence: seen
+      severity: warning
       each: {container: workload.containers}
       when: isQuantity(container.cpu) && cores >= 100.0 && hasLittleMemory && !fitsOnNode
       warn: >-

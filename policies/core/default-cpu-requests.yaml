@@ -125,7 +125,7 @@ spec:
       container.isInjected ? 'the sidecar injector'
       : 'a limit, pod-level resources, a LimitRange or a quota'
 
-  ruleDefaults: {evidence: source}
+  ruleDefaults: {evidence: source, severity: warning}
   # Rules run in order, so the upkeep rules, which take earlier patches back, come first.
   rules:
     - name: range-requests

@@ -86,7 +86,7 @@ spec:
       service.created != ''
       && request.time - int(timestamp(service.created)) >= params.pendingSeconds
 
-  ruleDefaults: {evidence: source}
+  ruleDefaults: {evidence: source, severity: warning}
   rules:
     - name: keep-class
       description: Carries the stored class into an update that lacks it, which would be refused.

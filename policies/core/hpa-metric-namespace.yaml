@@ -235,7 +235,7 @@ spec:
             'matchLabels': (addedLabels + [keptLabels]).transformMapEntry(i, each, each),
             ?'matchExpressions': optional.ofNonZeroValue(metric.selector.writtenExpressions)}}}}])
 
-  ruleDefaults: {evidence: source}
+  ruleDefaults: {evidence: source, severity: warning}
   rules:
     - name: names-other-namespace
       description: >-

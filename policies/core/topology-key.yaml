@@ -118,7 +118,7 @@ spec:
     # This only ever gives a warning, as a node autoscaler may be about to add a node with the key.
     isOnNoNode: key != '' && !isUnfilled(key) && !cluster.hasLabel('Node', key)
 
-  ruleDefaults: {evidence: seen}
+  ruleDefaults: {evidence: seen, severity: warning}
   rules:
     - name: withdraw-hard-anti-affinity
       description: >-

@@ -26,7 +26,7 @@ spec:
     rightKey: keysMeantBy(wrongKey, wanted[wrongKey], workload.podLabels)[0]
     keepsPodsRunning: "!(workload.kind in ['Pod', 'Job', 'CronJob'])"
 
-  ruleDefaults: {evidence: seen}
+  ruleDefaults: {evidence: seen, severity: warning}
   rules:
     - name: no-selector
       description: Warns about a budget that has no selector.

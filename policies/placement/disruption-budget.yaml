@@ -82,7 +82,7 @@ spec:
     # A change breaks nothing if the budget had no pod to spare before it either.
     removesLastSparePod: removedPods > 0 && hasTooFewPods && !keepsAllOf(podCount + removedPods)
 
-  ruleDefaults: {evidence: seen}
+  ruleDefaults: {evidence: seen, severity: warning}
   rules:
     - name: allows-no-eviction
       description: Warns about a budget that allows no eviction however many pods there are.

@@ -69,7 +69,7 @@ spec:
     needsTwoPods: hasSecondReplica || workload.replicas == 1 && waitsForNewPod(workload.strategy, 1)
     mayUseTwoNodes: "!workload.isPinned && known.nodeCount(workload.kind, workload.name) != 1"
 
-  ruleDefaults: {evidence: seen}
+  ruleDefaults: {evidence: seen, severity: warning}
   rules:
     - name: needs-two-pods
       description: >-

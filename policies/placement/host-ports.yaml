@@ -34,7 +34,7 @@ spec:
         needsSpareNode ? workload.replicas + 1 : workload.replicas, params.passingTaints)
     clash: known.portClash(params.passingTaints)
 
-  ruleDefaults: {evidence: seen}
+  ruleDefaults: {evidence: seen, severity: warning}
   rules:
     - name: too-few-nodes
       description: Warns about more replicas than there are nodes for them.

@@ -94,7 +94,7 @@ spec:
       workload.kind != 'DaemonSet' && !isPreference && !workload.isIdle && workload.nodeName == ''
     isUnexplained: unmet != [] && needsNode && deprecatedKeys == [] && slips == []
 
-  ruleDefaults: {evidence: seen, each: {selection: workload.nodeSelections}}
+  ruleDefaults: {evidence: seen, severity: warning, each: {selection: workload.nodeSelections}}
   rules:
     - name: deprecated-label
       description: Warns about an old key that no node has, where nodes have its replacement.

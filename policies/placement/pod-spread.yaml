@@ -97,7 +97,7 @@ spec:
       (room.cause == 'hostPort' ? 'host port %s' : room.cause == 'spread'
         ? 'the spread constraint on "%s"' : 'required anti-affinity on "%s"').format([room.key])
 
-  ruleDefaults: {evidence: seen}
+  ruleDefaults: {evidence: seen, severity: warning}
   rules:
     - name: spread-without-selector
       description: Warns about a spread constraint whose labelSelector is missing or empty.

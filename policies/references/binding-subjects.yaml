@@ -62,7 +62,7 @@ spec:
       foundIn.filter(other, !(request.during == 'check' && other == 'default') && !isBoundIn(other))
     meantNamespace: candidates[0]
 
-  ruleDefaults: {evidence: seen}
+  ruleDefaults: {evidence: seen, severity: warning}
   rules:
     - name: wrong-namespace
       description: >-

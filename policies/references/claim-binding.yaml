@@ -68,7 +68,7 @@ spec:
       isPending && claim.volumeName == ''
       && size(known.where('PersistentVolume', '', 'spec.storageClassName', claim.class)) == 0
 
-  ruleDefaults: {evidence: seen}
+  ruleDefaults: {evidence: seen, severity: warning}
   rules:
     - name: volume-disagrees
       description: Warns about a named volume of another class, size, access mode or volume mode.

@@ -140,7 +140,7 @@ spec:
     meantFiles: nearMisses(subPath, files)
     origins: sources.map(source, isObject(source), '%s "%s"'.format([kindOf(source), source.name]))
 
-  ruleDefaults: {evidence: seen}
+  ruleDefaults: {evidence: seen, severity: warning}
   rules:
     - name: missing-key
       description: Warns about a key, in `env` or a volume's `items`, that the ConfigMap lacks.

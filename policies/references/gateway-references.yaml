@@ -51,7 +51,7 @@ spec:
     - {from: gateway.className, names: gatewayClass}
     - {from: gateway.certificates.name, names: secret, namespace: namespace}
 
-  ruleDefaults: {evidence: docs}
+  ruleDefaults: {evidence: docs, severity: warning}
   rules:
     - name: misspelt-gateway
       description: Warns about a Gateway that is not there, while one with nearly that name is.

@@ -34,7 +34,7 @@ spec:
     # A Pod that has a node was admitted and scheduled, so it had all that it names.
     needsNewPods: "!workload.isIdle && !(workload.kind == 'Pod' && workload.nodeName != '')"
 
-  ruleDefaults: {evidence: seen}
+  ruleDefaults: {evidence: seen, severity: warning}
   rules:
     - &misspelt
       name: misspelt-name

@@ -68,6 +68,7 @@ spec:
     - name: grants-nothing
       description: Warns about such a resource, unless another rule of the role has it right.
       evidence: seen
+      severity: warning
       each: {rule: role.rules}
       when: isForBuiltInGroups && corrections != []
       warn: >-

@@ -102,7 +102,7 @@ spec:
             || known.names('Service', address.namespace) != [])))
     ports: service.ports.map(own, own.number)
 
-  ruleDefaults: {evidence: docs}
+  ruleDefaults: {evidence: docs, severity: warning}
   rules:
     - name: misspelt-backend
       description: Warns about a webhook's or API's Service whose name is nearly that of one.

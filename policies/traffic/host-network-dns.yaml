@@ -36,6 +36,7 @@ spec:
         Warns about an address in `.svc` in the command or variables, unless the pod uses the
         cluster's DNS.
       evidence: docs
+      severity: warning
       each: {container: workload.hostNetworkContainers}
       when: workload.dnsPolicy == 'ClusterFirst' && !workload.hasNameServers && hosts != []
       warn: >-

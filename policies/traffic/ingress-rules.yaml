@@ -82,7 +82,7 @@ spec:
     earlierRules: httpRoute.rules.slice(0, httpRoute.rules.indexOf(rule))
     winners: earlierRules.filter(other, sets.intersects(matchesOf(other), matchesOf(rule)))
 
-  ruleDefaults: {evidence: docs}
+  ruleDefaults: {evidence: docs, severity: warning}
   rules:
     - name: pattern-in-plain-path
       description: Warns about a wildcard or regular expression in a path of type Prefix or Exact.

@@ -59,6 +59,7 @@ spec:
     - name: port-taken
       description: Warns about a port that another LoadBalancer Service already binds on the nodes.
       evidence: source
+      severity: warning
       each: {port: service.boundPorts}
       when: hasServiceLB && (!service.hasAddress || isAddedPort) && holders != []
       warn: >-

@@ -169,7 +169,7 @@ spec:
     client: peer.workloads()[0]
     clientPolicies: client.networkPolicies().filter(policy, lists(policy, 'Egress'))
 
-  ruleDefaults: {evidence: docs}
+  ruleDefaults: {evidence: docs, severity: warning}
   rules:
     - name: type-not-listed
       description: Warns about `egress` or `ingress` rules whose type is left out of `policyTypes`.

@@ -106,7 +106,7 @@ spec:
       oldWorkload.declaredPorts.exists(old,
         old in monitor.scrapedPorts && !(isStillSelected && old in workload.declaredPorts))
 
-  ruleDefaults: {evidence: source}
+  ruleDefaults: {evidence: source, severity: warning}
   rules:
     - name: unknown-port
       description: Warns about an endpoint's port, by name or number, that no selected pod declares.

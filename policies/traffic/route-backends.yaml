@@ -66,7 +66,7 @@ spec:
     # Nothing is said of a backend in another namespace to someone who may not read it.
     mayReadBackend: cluster.mayRead('Service', backendNamespace)
 
-  ruleDefaults: {evidence: source}
+  ruleDefaults: {evidence: source, severity: warning}
   rules:
     - name: unknown-port
       description: Warns about a backend's port, by number or name, that its Service lacks.

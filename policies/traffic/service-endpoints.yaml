@@ -80,7 +80,7 @@ spec:
       showLabels(workload.podLabels,
         unmet.all(key, key in workload.podLabels) ? unmet : workload.podLabels)
 
-  ruleDefaults: {evidence: seen}
+  ruleDefaults: {evidence: seen, severity: warning}
   # A rule runs on the object that its `each` or `any` starts from. It fires if `when` holds for
   # any one of the related objects, which `any` gives a name.
   rules:

@@ -86,7 +86,7 @@ spec:
       oldService.portNames.exists(name, name in monitor.portNames
         && !(isStillSelected && name in service.portNames) && !siblingHasPort(name))
 
-  ruleDefaults: {evidence: source}
+  ruleDefaults: {evidence: source, severity: warning}
   rules:
     - name: unknown-port
       description: >-

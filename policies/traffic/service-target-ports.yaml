@@ -103,7 +103,7 @@ spec:
     offered: >-
       workload.ports == [] ? 'no ports' : 'only ' + workload.ports.map(own, show(own)).join(', ')
 
-  ruleDefaults: {evidence: seen}
+  ruleDefaults: {evidence: seen, severity: warning}
   rules:
     - name: unknown-name
       description: Warns about a named targetPort that no selected pod has, with that protocol.

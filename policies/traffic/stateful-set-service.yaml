@@ -25,7 +25,7 @@ spec:
       own.isHeadless && workload.serviceName != null && (isInPodAddress(own)
         || isMisspelling(workload.serviceName, own.name) && workload.namedServices() == [])
 
-  ruleDefaults: {evidence: seen}
+  ruleDefaults: {evidence: seen, severity: warning}
   rules:
     # Many StatefulSets need no names for their pods, so there must be a sign that this one does.
     - name: wrong-service-name

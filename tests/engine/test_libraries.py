@@ -11,6 +11,7 @@ from tests.objects import deployment, make
 from webhook.cli import trimtab
 from webhook.documents import yaml_values
 from webhook.engine.policy.libraries import library_sources
+from webhook.engine.policy.placeholder import placeholder_policy
 from webhook.engine.policy.policy import Policy
 from webhook.errors import UserError
 from webhook.manifests.policy_files import built_in_policies, load_policies
@@ -140,3 +141,15 @@ def test_a_rule_takes_the_defaults_that_it_does_not_replace():
     written = document({"warn": "${item}"}, own, kinds=["Deployment"], ruleDefaults=defaults)
     assert messages(written, deployment("default", "web")) == ["web", "Deployment"]
     assert [rule.spec.evidence for rule in Policy(written).rules] == ["docs", "seen"]
+
+
+def test_only_a_rule_that_warns_takes_the_default_severity():
+    rules = {"warn": "-"}, {"warn": "-", "severity": "warning"}, {"set": {"spec.paused": "true"}}
+    written = document(*rules, kinds=["Deployment"], ruleDefaults={"severity": "error"})
+    assert [rule.spec.severity for rule in Policy(written).rules] == ["error", "warning", None]
+
+
+def test_the_placeholder_of_a_policy_that_cannot_load_follows_its_defaults():
+    defaults = {"severity": "error", "each": {"port": "service.ports"}}
+    written = document({"warn": "-", "when": "("}, ruleDefaults=defaults)
+    assert placeholder_policy(written, "bad CEL").kinds == ["Service"]

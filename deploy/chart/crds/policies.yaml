@@ -160,7 +160,7 @@ spec:
                   type: object
                   x-kubernetes-map-type: atomic
                   x-kubernetes-preserve-unknown-fields: true
-                  description: The `evidence` and `each` of the rules that do not give their own.
+                  description: The `each`, `evidence` and `severity` of the rules that do not give their own.
                 views:
                   type: object
                   x-kubernetes-map-type: atomic

@@ -53,6 +53,7 @@ items:
       expanders: expanderLists.join(',').split(',').distinct()
     ruleDefaults:
       evidence: source
+      severity: warning
       each:
         container: workload.mainContainers
     rules:
@@ -183,6 +184,7 @@ items:
       meantNamespace: candidates[0]
     ruleDefaults:
       evidence: seen
+      severity: warning
     rules:
     - name: wrong-namespace
       description: Warns where the account is in one other namespace. At apply, that must be the binding's
@@ -260,6 +262,7 @@ items:
       keepsPodsRunning: '!(workload.kind in [''Pod'', ''Job'', ''CronJob''])'
     ruleDefaults:
       evidence: seen
+      severity: warning
     rules:
     - name: no-selector
       description: Warns about a budget that has no selector.
@@ -400,6 +403,7 @@ items:
         'spec.storageClassName', claim.class)) == 0
     ruleDefaults:
       evidence: seen
+      severity: warning
     rules:
     - name: volume-disagrees
       description: Warns about a named volume of another class, size, access mode or volume mode.
@@ -533,6 +537,7 @@ items:
       arnsWithPath: nodeRoles.map(role, arnOf(role)).filter(arn, size(arn.split('/')) > 2)
     ruleDefaults:
       evidence: source
+      severity: warning
     rules:
     - name: ca-bundle
       description: Corrects a CA bundle hostPath that the nodes' operating system does not have, in kube-system
@@ -700,6 +705,7 @@ items:
       isScriptOneWord: script.matches(r'^[-./\w]+$') && !script.startsWith('-')
     ruleDefaults:
       evidence: seen
+      severity: warning
       each:
         line: workload.containers.commandLines
     rules:
@@ -871,6 +877,7 @@ items:
       origins: sources.map(source, isObject(source), '%s "%s"'.format([kindOf(source), source.name]))
     ruleDefaults:
       evidence: seen
+      severity: warning
     rules:
     - name: missing-key
       description: Warns about a key, in `env` or a volume's `items`, that the ConfigMap lacks.
@@ -1050,6 +1057,7 @@ items:
         or a quota'''
     ruleDefaults:
       evidence: source
+      severity: warning
     rules:
     - name: range-requests
       description: On a Pod that a later LimitRange or quota would refuse, replaces an added request by
@@ -1217,6 +1225,7 @@ items:
       isOverdue: service.created != '' && request.time - int(timestamp(service.created)) >= params.pendingSeconds
     ruleDefaults:
       evidence: source
+      severity: warning
     rules:
     - name: keep-class
       description: Carries the stored class into an update that lacks it, which would be refused.
@@ -1350,6 +1359,7 @@ items:
       removesLastSparePod: removedPods > 0 && hasTooFewPods && !keepsAllOf(podCount + removedPods)
     ruleDefaults:
       evidence: seen
+      severity: warning
     rules:
     - name: allows-no-eviction
       description: Warns about a budget that allows no eviction however many pods there are.
@@ -1458,6 +1468,7 @@ items:
     - name: defined-later
       description: Warns about a reference to a variable further down, unless `envFrom` may give it too.
       evidence: seen
+      severity: warning
       each:
         container: workload.containers
       any:
@@ -1559,6 +1570,7 @@ items:
       mayUseTwoNodes: '!workload.isPinned && known.nodeCount(workload.kind, workload.name) != 1'
     ruleDefaults:
       evidence: seen
+      severity: warning
     rules:
     - name: needs-two-pods
       description: Warns about replicas or a rolling update on a ReadWriteOncePod claim, or on a ReadWriteOnce
@@ -1632,6 +1644,7 @@ items:
     - name: decimal-mode
       description: Warns about the modes 400, 440, 444 and 500, written in decimal.
       evidence: seen
+      severity: warning
       each:
         mode: workload.volumes.fileModes
       when: mode != null && mode in mistakes
@@ -1687,6 +1700,7 @@ items:
           || oldWorkload == null || oldWorkload.lastAppliedText != workload.lastAppliedText)
     ruleDefaults:
       evidence: seen
+      severity: warning
       each: spec.replicas
     rules:
     - name: in-manifest
@@ -1828,6 +1842,7 @@ items:
       namespace: namespace
     ruleDefaults:
       evidence: docs
+      severity: warning
     rules:
     - name: misspelt-gateway
       description: Warns about a Gateway that is not there, while one with nearly that name is.
@@ -1934,6 +1949,7 @@ items:
       description: Warns about an address in `.svc` in the command or variables, unless the pod uses the
         cluster's DNS.
       evidence: docs
+      severity: warning
       each:
         container: workload.hostNetworkContainers
       when: workload.dnsPolicy == 'ClusterFirst' && !workload.hasNameServers && hosts != []
@@ -1996,6 +2012,7 @@ items:
       clash: known.portClash(params.passingTaints)
     ruleDefaults:
       evidence: seen
+      severity: warning
     rules:
     - name: too-few-nodes
       description: Warns about more replicas than there are nodes for them.
@@ -2156,6 +2173,7 @@ items:
       usualVersion: known.apiVersion('', described.kind)
     ruleDefaults:
       evidence: seen
+      severity: warning
     rules:
     - name: malformed-api-version
       description: Warns about a target's apiVersion that is not GROUP/VERSION.
@@ -2481,6 +2499,7 @@ items:
               ?'matchExpressions': optional.ofNonZeroValue(metric.selector.writtenExpressions)}}}}])
     ruleDefaults:
       evidence: source
+      severity: warning
     rules:
     - name: names-other-namespace
       description: 'Denies a reference that spells out another namespace: a namespace key, kind Namespace
@@ -2583,6 +2602,7 @@ items:
           .filter(other, hasOtherPods(other) && !other.isBlueGreen && other.scalers() != [])
     ruleDefaults:
       evidence: seen
+      severity: warning
       each: spec.scaleTargetRef
     rules:
     - name: ambiguous-selector
@@ -2636,6 +2656,7 @@ items:
         && !(scaler.target.name in ['', null]) && !known.has(kind, scaler.namespace, scaler.targetName)
     ruleDefaults:
       evidence: seen
+      severity: warning
     rules:
     - name: kind-case
       description: Warns about a kind that is spelt neither exactly nor all in lower case.
@@ -2786,6 +2807,7 @@ items:
         each.name == source.targetType)
     ruleDefaults:
       evidence: seen
+      severity: warning
     rules:
     - name: memory-unit
       description: Warns about a memory target of a few bytes.
@@ -2915,6 +2937,7 @@ items:
         != [])
     ruleDefaults:
       evidence: seen
+      severity: warning
       each: podSpec
     rules:
     - name: request-removed
@@ -3060,9 +3083,12 @@ items:
     functions:
       hasTls(host): host in ingress.tlsHosts || '*' + host.find(r'\..*') in ingress.tlsHosts
       nginxAnnotation(name): ingress.annotations[?('nginx.ingress.kubernetes.io/' + name)].orValue('')
-      matchesOf(other): other.matches.map(m, [m.pathType, m.path, m.methodAndHeaders, m.queryParams])
+      pathOf(m): 'm.pathType == ''PathPrefix'' && !m.path.endsWith(''/'') ? m.path + ''/'' : m.path'
+      matchesOf(rule): rule.matches.map(m, [m.pathType, pathOf(m), m.methodAndHeaders, m.queryParams])
     variables:
-      takesPatterns: ingress.annotations.exists(key, key.matches('regex|rewrite|path-type|pathmatcher|^appgw'))
+      takesPatterns: |-
+        ingress.annotations.exists(key, value,
+          value != 'false' && key.matches('regex|rewrite|path-type|pathmatcher|^appgw'))
         || ingress.classNames.exists(name, name != null && name.matches('azure.application-gateway'))
       meantHosts: ingress.hosts.filter(host, isMisspelling(tlsHost, host) && !hasTls(host))
       controllers: known.where('IngressClass', '', 'metadata.name', (ingress.classNames + [''])[0]) .map(class,
@@ -3074,21 +3100,21 @@ items:
       winners: earlierRules.filter(other, sets.intersects(matchesOf(other), matchesOf(rule)))
     ruleDefaults:
       evidence: docs
+      severity: warning
     rules:
     - name: pattern-in-plain-path
       description: Warns about a wildcard or regular expression in a path of type Prefix or Exact.
       each:
         path: ingress.plainPaths
-      when: path.text != null && path.text.contains('*') && !takesPatterns
+      when: path.text != null && path.text.matches(r'\*|\.\+|\(.*\|') && !takesPatterns
       warn: pathType ${path.type} has no patterns, so "${path.text}" does not match what it seems to.
-        Write "${path.text.find(r'^[-/\w]*')}" with pathType Prefix, or use ImplementationSpecific and
-        your controller's syntax.
+        Write "${path.text.find(r'^([-/\w]|\.\w)*')}" with pathType Prefix, or use ImplementationSpecific
+        and your controller's syntax.
     - name: misspelt-tls-host
-      description: Warns about a TLS host that is in no rule, while a rule's host nearly is that and has
-        no TLS.
+      description: Warns about a TLS host in no rule, which is nearly a rule's host without TLS.
       each:
         tlsHost: ingress.tlsHosts
-      when: '!(tlsHost in ingress.hosts) && meantHosts != [] && !tlsHost.contains(''*'')'
+      when: '!(tlsHost in ingress.hosts) && meantHosts != [] && !(tlsHost + meantHosts[0]).contains(''*'')'
       warn: tls lists "${tlsHost}", but the rule is for "${meantHosts[0]}", so that host gets no certificate
         from this Ingress. Use the same name in both.
     - name: tls-without-host
@@ -3121,7 +3147,7 @@ items:
         ${rule.matches[0].pathType} "${rule.matches[0].path}", and the earlier rule wins. Give each its
         own match, or to share the requests, put both backends in one rule.'
     - name: misspelt-class
-      description: Warns about an IngressClass that is not there, while one with nearly that name is.
+      description: Warns about an IngressClass that is not there, while one of nearly that name is.
       each:
         written: ingress.className
       when: '!ingress.hasAddress'
@@ -3239,6 +3265,7 @@ items:
       pods: templateOf(target)
     ruleDefaults:
       evidence: source
+      severity: warning
     rules:
     - name: wrong-group
       description: Warns about a target whose apiVersion, by default apps/v1, does not have its kind.
@@ -3384,6 +3411,7 @@ items:
     - name: port-taken
       description: Warns about a port that another LoadBalancer Service already binds on the nodes.
       evidence: source
+      severity: warning
       each:
         port: service.boundPorts
       when: hasServiceLB && (!service.hasAddress || isAddedPort) && holders != []
@@ -3432,6 +3460,7 @@ items:
       hasAuthority: lastValue('--kubelet-certificate-authority', '') != ''
     ruleDefaults:
       evidence: source
+      severity: warning
       each:
         container: workload.mainContainers
     rules:
@@ -3507,6 +3536,7 @@ items:
     - name: unknown-mode
       description: Warns about any value but deny, enforce, warn, audit and disabled.
       evidence: source
+      severity: warning
       each: metadata.labels["trimtab.dev/mode"]
       when: '!(item in modes) && !isUnfilled(item)'
       warn: '"${item}" is no mode, so the label trimtab.dev/mode is ignored and each policy keeps its
@@ -3544,6 +3574,7 @@ items:
     - name: on-root
       description: Warns about the mountPath `/`, unless the pod has the node's root as a volume.
       evidence: source
+      severity: warning
       each:
         mount: workload.rootMounts
       when: '!workload.hasNodeRoot'
@@ -3642,6 +3673,7 @@ items:
           && pods.containers.exists(one, lacksNewlyRequired(one)), pods.title)
     ruleDefaults:
       evidence: seen
+      severity: warning
     rules:
     - name: quota-needs-resources
       description: Warns about a container without a request or limit that a quota counts, where no LimitRange
@@ -3698,8 +3730,9 @@ items:
       app.kubernetes.io/version: '0.3.0'
       trimtab.dev/built-in: network-policy-rules
   spec:
-    description: Warns about NetworkPolicy rules that are ignored or just miss their pods, and where a
-      namespace's policies together cut pods off from DNS, or a Service off from all clients.
+    description: Warns about NetworkPolicy rules that are ignored or just miss their pods. In a cluster
+      at rest or with `--complete`, also warns where a namespace's policies together cut pods off from
+      DNS or from a server that lets them in, or a Service off from all clients.
     match:
       kinds:
       - NetworkPolicy
@@ -3713,23 +3746,30 @@ items:
       - 15008
       - 20000
       pluginKinds:
+      - ApplicationNetworkPolicy.networking.k8s.aws
+      - CiliumNetworkPolicy.cilium.io
+      - NetworkPolicy.crd.antrea.io
+      - NetworkPolicy.crd.projectcalico.org
+      - NetworkPolicy.projectcalico.org
+      clusterPluginKinds:
       - AdminNetworkPolicy.policy.networking.k8s.io
       - CiliumClusterwideNetworkPolicy.cilium.io
-      - CiliumNetworkPolicy.cilium.io
       - ClusterNetworkPolicy.crd.antrea.io
       - ClusterNetworkPolicy.networking.k8s.aws
       - ClusterNetworkPolicy.policy.networking.k8s.io
       - GlobalNetworkPolicy.crd.projectcalico.org
       - GlobalNetworkPolicy.projectcalico.org
-      - NetworkPolicy.projectcalico.org
     paramInfo:
       meshPorts:
         type: list
         description: Ports through which a mesh, such as Linkerd, Istio or Consul, tunnels all others.
       pluginKinds:
         type: list
-        description: Network plugins' own kinds of policy. Where one is installed or among the files,
-          it may allow anything, so nothing is reported as cut off.
+        description: Network plugins' own kinds of namespaced policy. One such object may allow anything
+          in its namespace, so nothing there is reported as cut off.
+      clusterPluginKinds:
+        type: list
+        description: Their cluster-wide kinds. One such object has that effect in every namespace.
     views:
       networkPolicy:
         kinds:
@@ -3758,14 +3798,7 @@ items:
           ingress:
             at: spec.ingress[*]
             listOf: trafficRule
-          writtenEgress:
-            at: spec.egress[*]
-            listOf: any
-          writtenIngress:
-            at: spec.ingress[*]
-            listOf: any
           peers:
-            description: The policy's own pods, and those at the other end of its rules.
             at:
             - spec
             - spec.ingress[*].from[*]
@@ -3775,7 +3808,10 @@ items:
         fields:
           ports:
             listOf: policyPort
-          to:
+          peers:
+            at:
+            - from[*]
+            - to[*]
             listOf: peer
       policyPort:
         fields:
@@ -3793,13 +3829,16 @@ items:
             at: podSelector.matchLabels
             type: labels
           isAddress:
-            at: ipBlock
+            at: ipBlock[?cidr!=0.0.0.0/0|::/0]
             type: exists
           isLocal:
             at: '[?namespaceSelector=].podSelector'
             type: exists
           namespace:
             at: namespaceSelector.matchLabels["kubernetes.io/metadata.name"]
+            type: name
+          nameLabel:
+            at: namespaceSelector.matchLabels.name
             type: name
       workload:
         fields:
@@ -3825,21 +3864,21 @@ items:
       forward: allWorkloads
       reverse: allPolicies
     functions:
-      lists(policy, direction): policy.types == [] || direction in policy.types
-      restricts(rules): rules != [] && !({} in rules)
-      mayAlsoSelect(policy): |-
-        policy.podSelector == null || policy.podLabels.all(key, value,
-          !(key in workload.podLabels) || workload.podLabels[key] == value)
-        && policy.workloads() == []
+      lists(policy, direction): 'policy.types != [] ? direction in policy.types : direction == ''Ingress''
+        || policy.egress != []'
+      restricts(rules): rules != [] && rules.all(rule, rule.ports != [] || rule.peers != [])
+      mayAlsoSelect(source, pods): |-
+        source.podSelector == null || source.podLabels.all(key, value,
+          !(key in pods.podLabels) || pods.podLabels[key] == value) && source.workloads() == []
       isFor(allowed, protocol): allowed.protocol == protocol || isPlaceholder(allowed.protocol)
       isDnsPort(allowed): |-
         isFor(allowed, 'UDP') && (type(allowed.port) != int || allowed.endPort != 0
           || allowed.port == 0 || allowed.port % 100 == 53)
-      mayHaveDns(namespace): namespace in ['', null] || namespace.matches('kube-system|dns')
+      mayHaveDns(name): name in ['', null] || name.matches('kube-system|^(kube-|openshift-|core)?dns')
       allowsDns(policy): |-
         (policy.hasUdpPort || size(policy.firstPorts) < size(policy.egress)) && lists(policy, 'Egress') && policy.egress.exists(rule,
           (rule.ports == [] || rule.ports.exists(allowed, isDnsPort(allowed)))
-          && (rule.to == [] || rule.to.exists(to, to.isLocal ? mayHaveDns(policy.namespace)
+          && (rule.peers == [] || rule.peers.exists(to, to.isLocal ? mayHaveDns(policy.namespace)
             : rule.ports != [] || mayHaveDns(to.namespace))))
       hasDns(pods): pods.networkPolicies().exists(policy, allowsDns(policy))
       usesClusterDns(pods): '!pods.hostNetwork && pods.dnsPolicy.startsWith(''ClusterFirst'') && !pods.hasOwnResolver'
@@ -3847,44 +3886,53 @@ items:
         allowed.port in [0, null, number] || allowed.endPort == null || (type(allowed.port) == string
           ? workload.ports.all(own, own.number != number || own.name in [allowed.port, null])
           : allowed.port < number && number <= allowed.endPort)
+      opens(rule, number, protocol): |-
+        rule.ports == [] || rule.ports.exists(allowed, isFor(allowed, protocol)
+          && (allowed.port in params.meshPorts || admits(allowed, number)))
       targetsOf(port): 'type(port.target) == int ? [port.target] : workload.ports.filter(own, own.name
         == port.target).map(own, own.number)'
-      isClosed(port): |-
+      isClosedBy(rules, port): |-
         targetsOf(port) != [] && !isPlaceholder(port.protocol) && targetsOf(port).all(number,
-          number != null && !allowedPorts.exists(allowed, isFor(allowed, port.protocol)
-            && (allowed.port in params.meshPorts || admits(allowed, number))))
+          number != null && !rules.exists(rule, opens(rule, number, port.protocol)))
+      closeService(rules): service.ports.all(port, isClosedBy(rules, port))
+      hasNumberOf(rule, port): rule.ports.exists(p, p.port == port.number && isFor(p, port.protocol))
+      opensWorkload(rule): workload.ports.exists(own, opens(rule, own.number, own.protocol))
+      letsOutToWorkload(policy): |-
+        policy.egress.exists(out, opensWorkload(out) && (out.peers == [] || out.peers.exists(to,
+          !to.isLocal ? to.namespace in ['', null, workload.namespace]
+          : matchesSelector(to.podSelector, workload.podLabels) || mayAlsoSelect(to, workload))))
     variables:
-      ignoredType: '!lists(networkPolicy, ''Egress'') && restricts(networkPolicy.writtenEgress) ? ''Egress''
-        : !lists(networkPolicy, ''Ingress'') && restricts(networkPolicy.writtenIngress) ? ''Ingress''
-        : '''''
-      hasPluginPolicies: |-
-        params.pluginKinds.exists(kind, cel.bind(group, kind.substring(kind.indexOf('.') + 1),
-          request.during == 'audit' ? cluster.serves(group)
-          : known.apiVersion(group + '/v0', kind.split('.')[0]).matches('^' + group + '/v[1-9]')))
+      ignoredType: '!lists(networkPolicy, ''Egress'') && restricts(networkPolicy.egress) ? ''Egress''
+        : !lists(networkPolicy, ''Ingress'') && restricts(networkPolicy.ingress) ? ''Ingress'' : '''''
+      hasPluginPolicies: params.pluginKinds.exists(kind, known.names(kind, request.namespace) != []) ||
+        params.clusterPluginKinds.exists(kind, known.names(kind, '') != [])
       hasKnownLabels: workload.podLabels.all(key, value, value != null)
-      seesAllPolicies: known.isComplete('NetworkPolicy') && !hasPluginPolicies
+      seesAllPolicies: known.isComplete('NetworkPolicy')
       egress: 'lists(networkPolicy, ''Egress'') ? networkPolicy.egress : []'
       egressPorts: egress.map(rule, rule.ports).flatten()
-      hasOnlyTcp53: egressPorts.exists(allowed, allowed.port == 53) && !egressPorts.exists(one, isDnsPort(one))
-      needsNames: egress.exists(rule, rule.to == [] || rule.to.exists(to, !to.isAddress))
+      hasOnlyTcp53: egressPorts.exists(p, p.port == 53) && !egressPorts.exists(p, isDnsPort(p))
+      needsNames: egress.exists(rule, rule.peers == [] || rule.peers.exists(to, !to.isAddress))
       namespaceAllowsDns: (networkPolicy.others() + [networkPolicy]).exists(one, allowsDns(one))
       hasNodeLocalDns: known.answers('DaemonSet', 'kube-system') && known.names('DaemonSet', 'kube-system').exists(name,
         name.matches('node-?local-?dns')) && cluster.mayRead('DaemonSet', 'kube-system')
       selected: networkPolicy.workloads()
+      selectsDnsUsers: selected == [] || selected.exists(pods, usesClusterDns(pods))
       needsDnsRule: seesAllPolicies && needsNames && !allowsDns(networkPolicy) && !hasNodeLocalDns
       isolating: workload.networkPolicies().filter(policy, lists(policy, 'Ingress'))
       ingressRules: isolating.map(policy, policy.ingress).flatten()
-      allowedPorts: ingressRules.map(rule, rule.ports).flatten()
-      isRestricted: isolating != [] && ingressRules.all(rule, rule.ports != []) && !workload.hostNetwork
-        && !(workload.kind in ['Job', 'CronJob']) && hasKnownLabels
-      mayBeOpened: workload.allPolicies().exists(policy, policy.ingress != [] && mayAlsoSelect(policy))
+      isRestricted: isolating != [] && !workload.hostNetwork && !workload.isIdle && hasKnownLabels &&
+        !(workload.kind in ['Job', 'CronJob'])
+      mayBeOpened: workload.allPolicies().exists(one, mayAlsoSelect(one, workload) && !closeService(one.ingress))
       confusedPorts: |-
-        service.isHeadless ? [] : service.ports.filter(port, isClosed(port)
-          && allowedPorts.exists(one, one.port == port.number && one.protocol == port.protocol)
+        service.isHeadless ? [] : service.ports.filter(port, isClosedBy(ingressRules, port)
+          && ingressRules.exists(rule, hasNumberOf(rule, port))
           && !workload.ports.exists(own, own.number == port.number)
           && !service.ports.exists(other, other.target == port.number))
+      client: peer.workloads()[0]
+      clientPolicies: client.networkPolicies().filter(policy, lists(policy, 'Egress'))
     ruleDefaults:
       evidence: docs
+      severity: warning
     rules:
     - name: type-not-listed
       description: Warns about `egress` or `ingress` rules whose type is left out of `policyTypes`.
@@ -3895,44 +3943,40 @@ items:
       warn: 'policyTypes lacks ${ignoredType}, so the ${ignoredType.lowerAscii()} rules are ignored: they
         neither allow nor restrict anything. Add ${ignoredType} to policyTypes, or remove the rules.'
     - name: dns-over-tcp-only
-      description: Warns about port 53 allowed for TCP alone, where no policy in the namespace allows
-        UDP.
+      description: Warns about port 53 allowed for TCP alone, where no policy allows it for UDP.
       match:
         kinds:
         - NetworkPolicy
-      when: hasOnlyTcp53 && !namespaceAllowsDns && !hasPluginPolicies
+      when: hasOnlyTcp53 && !namespaceAllowsDns && selectsDnsUsers && !hasPluginPolicies
       warn: 'port 53 is allowed only for TCP, the default protocol, but name lookups use UDP, so they
         time out. Add {port: 53, protocol: UDP}.'
     - name: no-dns
-      description: In a cluster at rest or with `--complete`, warns about egress rules where no policy
-        in the namespace allows DNS.
+      description: Warns about egress rules where no policy in the namespace allows DNS.
       match:
         kinds:
         - NetworkPolicy
         during:
         - check
         - audit
-      when: needsDnsRule && !hasOnlyTcp53 && (selected == [] || !hasDns(selected[0]) && selected.exists(pods,
-        usesClusterDns(pods))) && !namespaceAllowsDns
+      when: needsDnsRule && !hasOnlyTcp53 && (selected == [] || !hasDns(selected[0])) && selectsDnsUsers
+        && !namespaceAllowsDns && !hasPluginPolicies
       warn: no NetworkPolicy in this namespace allows DNS, so these pods cannot look up the names of what
-        they may reach. Add an egress rule for port 53, over UDP and TCP, that reaches the namespace of
-        the DNS pods.
+        they may reach. Allow egress to port 53, over UDP and TCP, with a namespaceSelector for the DNS
+        pods' namespace.
     - name: dns-for-other-pods
-      description: In a cluster at rest or with `--complete`, warns about a workload whose egress is limited,
-        and that the policies for DNS leave out.
+      description: Warns about a workload with limited egress that the policies for DNS leave out.
       match:
         during:
         - check
         - audit
       any:
         networkPolicy: workload.networkPolicies()
-      when: needsDnsRule && usesClusterDns(workload) && hasKnownLabels && !hasDns(workload) && namespaceAllowsDns
-        && !networkPolicy.others().exists(policy, mayAlsoSelect(policy) && allowsDns(policy))
+      when: needsDnsRule && usesClusterDns(workload) && hasKnownLabels && !hasDns(workload) && !networkPolicy.others().exists(one,
+        mayAlsoSelect(one, workload) && allowsDns(one)) && namespaceAllowsDns && !hasPluginPolicies
       warn: ${networkPolicy.title} limits where these pods may connect, and no policy that allows DNS
         selects them, so they cannot look up names. Allow them port 53, over UDP and TCP.
     - name: selector-misses
-      description: Warns about a `podSelector`, the policy's own or a peer's, that matches no pods, and
-        nearly those of one workload.
+      description: Warns about a policy's or a peer's `podSelector` that just misses a workload.
       match:
         during:
         - check
@@ -3950,6 +3994,39 @@ items:
       warn: 'no pods have the labels ${showLabels(peer.podLabels, peer.podLabels)}, so this ${peer.field
         == ''spec'' ? ''policy does not apply to'' : ''rule does not allow''} those of ${workload.title},
         which have ${showLabels(workload.podLabels, workload.podLabels)}. Correct the selector.'
+    - name: namespace-lacks-label
+      description: Warns about a peer that selects a namespace by a label `name` which it lacks.
+      match:
+        during:
+        - check
+        - audit
+      each:
+        peer: networkPolicy.peers
+        name: peer.nameLabel
+      when: 'name != null && cluster.mayRead(''Namespace'', '''') && known.has(''Namespace'', '''', name)
+        && known.matching(''Namespace'', '''', {''name'': name}) == [] && !networkPolicy.peers.exists(other,
+        other.field == peer.field && other.namespace == name)'
+      warn: Namespace "${name}" has no label name=${name}, so this peer allows nothing. Select it by kubernetes.io/metadata.name,
+        which every namespace has.
+    - name: client-cannot-connect
+      description: Warns about a client that an ingress rule lets in, and no egress rule lets out.
+      match:
+        during:
+        - check
+        - audit
+      each:
+        rule: networkPolicy.ingress
+        peer: rule.peers
+      any:
+        workload: networkPolicy.workloads()
+      when: seesAllPolicies && peer.isLocal && peer.podLabels.exists(key, namesAnApp(key)) && size(selected)
+        == 1 && size(peer.workloads()) == 1 && client.name != workload.name && isRestricted && opensWorkload(rule)
+        && clientPolicies != [] && !client.hostNetwork && !clientPolicies.exists(one, letsOutToWorkload(one))
+        && !networkPolicy.others().exists(one, mayAlsoSelect(one, client) && letsOutToWorkload(one)) &&
+        !hasPluginPolicies
+      warn: this rule lets ${client.title} in, but NetworkPolicy "${clientPolicies[0].name}" limits its
+        egress, and no policy lets it out to the pods of ${workload.title} on their own port ${workload.ports.map(own,
+        string(own.number)).join(' or ')}. Add an egress rule for that.
     - name: service-port-for-pod-port
       description: Warns where policies allow a Service's `port`, and not its `targetPort`.
       match:
@@ -3958,14 +4035,13 @@ items:
         - audit
       any:
         workload: service.workloads()
-      when: isRestricted && confusedPorts != [] && !hasPluginPolicies && !mayBeOpened
-      warn: NetworkPolicy "${isolating.filter(policy, policy.ingress.exists(rule, rule.ports.exists(allowed,
-        allowed.port == confusedPorts[0].number)))[0].name}" allows port ${confusedPorts[0].number}, which
-        is this Service's, but connections reach the pods of ${workload.title} on ${confusedPorts[0].target},
-        and are dropped. Allow that port instead.
+      when: isRestricted && confusedPorts != [] && !mayBeOpened && !hasPluginPolicies
+      warn: NetworkPolicy "${isolating.filter(policy, policy.ingress.exists(rule, hasNumberOf(rule, confusedPorts[0])))[0].name}"
+        allows port ${confusedPorts[0].number}, which is this Service's, but connections reach the pods
+        of ${workload.title} on port ${targetsOf(confusedPorts[0])[0]}, and are dropped. Allow that port
+        instead.
     - name: service-unreachable
-      description: In a cluster at rest or with `--complete`, warns where policies allow none of a Service's
-        ports.
+      description: Warns where policies allow none of a Service's ports.
       match:
         during:
         - check
@@ -3973,10 +4049,11 @@ items:
       any:
         workload: service.workloads()
       when: seesAllPolicies && isRestricted && service.ports != [] && confusedPorts == [] && (!service.isHeadless
-        || ingressRules == []) && service.ports.all(port, isClosed(port)) && !mayBeOpened
-      warn: NetworkPolicy "${isolating[0].name}" isolates the pods of ${workload.title}, and no policy
-        allows their port ${service.ports.map(port, string(port.target)).join(' or ')}, so other pods
-        cannot reach them through this Service. Add an ingress rule for its clients.
+        || ingressRules == []) && closeService(ingressRules) && !mayBeOpened && !hasPluginPolicies
+      warn: 'NetworkPolicy "${isolating[0].name}"${isolating[0].types == [] && ingressRules == [] ? '',
+        having no policyTypes,'' : ''''} limits ingress to the pods of ${workload.title}, and no policy
+        allows their own port ${service.ports.map(port, string(targetsOf(port)[0]) + ''/'' + port.protocol).join(''
+        or '')}, so no pod can use this Service. Allow ingress from clients.'
 - apiVersion: trimtab.dev/v1alpha1
   kind: Policy
   metadata:
@@ -4066,6 +4143,7 @@ items:
         && workload.nodeName == '' && deprecatedKeys == [] && slips == []
     ruleDefaults:
       evidence: seen
+      severity: warning
       each:
         selection: workload.nodeSelections
     rules:
@@ -4263,6 +4341,7 @@ items:
           old in monitor.scrapedPorts && !(isStillSelected && old in workload.declaredPorts))
     ruleDefaults:
       evidence: source
+      severity: warning
     rules:
     - name: unknown-port
       description: Warns about an endpoint's port, by name or number, that no selected pod declares.
@@ -4390,6 +4469,7 @@ items:
       needsNewPods: '!workload.isIdle && !(workload.kind == ''Pod'' && workload.nodeName != '''')'
     ruleDefaults:
       evidence: seen
+      severity: warning
     rules:
     - name: misspelt-name
       description: Warns about an account or class that is not there, while one with nearly that name
@@ -4557,6 +4637,7 @@ items:
           ? 'the spread constraint on "%s"' : 'required anti-affinity on "%s"').format([room.key])
     ruleDefaults:
       evidence: seen
+      severity: warning
     rules:
     - name: spread-without-selector
       description: Warns about a spread constraint whose labelSelector is missing or empty.
@@ -4698,6 +4779,7 @@ items:
         "'')])'
     ruleDefaults:
       evidence: docs
+      severity: warning
     rules:
     - name: unknown-name
       description: Warns about a port name that is not among the container's own ports.
@@ -4943,6 +5025,7 @@ items:
       description: Warns about an API version that the cluster no longer serves, and names the one to
         use.
       evidence: seen
+      severity: warning
       each: apiVersion
       when: (written.contains('beta') || written.contains('alpha')) && entryKey in params.removed && clusterMinor
         >= removedIn
@@ -5002,6 +5085,7 @@ items:
       description: Warns about memory or ephemeral storage in thousandths of a byte, or a few bytes with
         no unit.
       evidence: docs
+      severity: warning
       each:
         container: workload.containers
       when: tinyLimits != [] || tinyRequests != []
@@ -5011,6 +5095,7 @@ items:
     - name: cores
       description: Warns about a request for 100 cores or more, unless a node has that many.
       evidence: seen
+      severity: warning
       each:
         container: workload.containers
       when: isQuantity(container.cpu) && cores >= 100.0 && hasLittleMemory && !fitsOnNode
@@ -5090,6 +5175,7 @@ items:
     - name: grants-nothing
       description: Warns about such a resource, unless another rule of the role has it right.
       evidence: seen
+      severity: warning
       each:
         rule: role.rules
       when: isForBuiltInGroups && corrections != []
@@ -5186,6 +5272,7 @@ items:
       mayReadBackend: cluster.mayRead('Service', backendNamespace)
     ruleDefaults:
       evidence: source
+      severity: warning
     rules:
     - name: unknown-port
       description: Warns about a backend's port, by number or name, that its Service lacks.
@@ -5369,6 +5456,7 @@ items:
       ports: service.ports.map(own, own.number)
     ruleDefaults:
       evidence: docs
+      severity: warning
     rules:
     - name: misspelt-backend
       description: Warns about a webhook's or API's Service whose name is nearly that of one.
@@ -5511,6 +5599,7 @@ items:
           unmet.all(key, key in workload.podLabels) ? unmet : workload.podLabels)
     ruleDefaults:
       evidence: seen
+      severity: warning
     rules:
     - name: selector-misses
       description: Warns about a selector that matches no pods, and nearly those of one workload.
@@ -5678,6 +5767,7 @@ items:
           && !(isStillSelected && name in service.portNames) && !siblingHasPort(name))
     ruleDefaults:
       evidence: source
+      severity: warning
     rules:
     - name: unknown-port
       description: Warns about an endpoint's `port` that is the name of no port of the selected Services.
@@ -5834,6 +5924,7 @@ items:
         '')'
     ruleDefaults:
       evidence: seen
+      severity: warning
     rules:
     - name: unknown-name
       description: Warns about a named targetPort that no selected pod has, with that protocol.
@@ -5949,6 +6040,7 @@ items:
           || isMisspelling(workload.serviceName, own.name) && workload.namedServices() == [])
     ruleDefaults:
       evidence: seen
+      severity: warning
     rules:
     - name: wrong-service-name
       description: Warns where `serviceName` nearly is the pods' headless Service, or they address each
@@ -6094,6 +6186,7 @@ items:
       isOnNoNode: key != '' && !isUnfilled(key) && !cluster.hasLabel('Node', key)
     ruleDefaults:
       evidence: seen
+      severity: warning
     rules:
     - name: withdraw-hard-anti-affinity
       description: Gives required anti-affinity its old key back once the workload can outgrow the new

@@ -30,7 +30,9 @@ def placeholder_policy(document: Json, cause: str) -> Policy | None:
         "lockMode": spec.get("lockMode") is True,
         "allowSkip": spec.get("allowSkip") is not False,
     }
-    denials = [_with_kinds(rule, spec) for rule in spec["rules"] if _may_deny(rule)]
+    defaults = spec["ruleDefaults"] if type(spec.get("ruleDefaults")) is dict else {}
+    written = [defaults | rule for rule in spec["rules"] if type(rule) is dict]
+    denials = [_with_kinds(rule, spec) for rule in written if _may_deny(rule)]
     names = [rule.get("name") for rule in denials]
     numbered_names = [f"rule-{index}" for index in range(len(denials))]
     # The policy's error may be in a part that is copied here, so each attempt copies less.

@@ -181,8 +181,16 @@ class Policy:
 
 
 def _with_rule_defaults(spec: PolicySpec) -> PolicySpec:
-    evidence, each = spec.rule_defaults.evidence, spec.rule_defaults.each
-    rules = [replace(r, evidence=r.evidence or evidence, each=r.each or each) for r in spec.rules]
+    defaults = spec.rule_defaults
+    rules = [
+        replace(
+            rule,
+            evidence=rule.evidence or defaults.evidence,
+            severity=rule.severity or (defaults.severity if rule.warn or rule.reference else None),
+            each=rule.each or defaults.each,
+        )
+        for rule in spec.rules
+    ]
     return replace(spec, rules=rules)
 
 

@@ -183,6 +183,7 @@ class RuleDefaults(_PolicyPart, frozen=True):
     """A rule that leaves out one of these keys takes it from here."""
 
     evidence: Evidence | None = None
+    severity: Severity | None = None
     each: str | list[str] | dict[str, str] | None = None
 
 
