@@ -64,8 +64,7 @@ def load_policies(
             try:
                 policy = Policy(document.value, trusted)
             except PolicyError as error:
-                error.path = written_path(error.path, document.value)
-                line = document.line((*at, *error.path))
+                line = document.line((*at, *written_path(error.path, document.value)))
                 cause = describe_policy_error(error, document.value)
                 raise UserError(f"{document.file}:{line}: {cause}") from None
             place = f"{document.file}:{document.line(at)}"

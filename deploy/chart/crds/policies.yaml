@@ -160,7 +160,11 @@ spec:
                   type: object
                   x-kubernetes-map-type: atomic
                   x-kubernetes-preserve-unknown-fields: true
-                  description: The `each`, `evidence` and `severity` of the rules that do not give their own.
+                  description: The `each`, `evidence` and `severity` of the rules that give none.
+                  properties:
+                    each: {x-kubernetes-preserve-unknown-fields: true}
+                    evidence: {type: string, enum: [seen, source, docs, reports]}
+                    severity: {type: string, enum: [error, warning]}
                 views:
                   type: object
                   x-kubernetes-map-type: atomic

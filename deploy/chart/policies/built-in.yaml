@@ -2138,14 +2138,8 @@ items:
       isScalable: |-
         isServed && (!(group in ['apps', '']) ? cluster.scalable(kind) : kind in
           ['deployment.apps', 'statefulset.apps', 'replicaset.apps', 'replicationcontroller.'])
-      hasSuggestion: |-
-        kind != 'replicaset.apps' && (scaler.nearWorkloads().exists(near, couldBeTarget(near))
-          || request.during != 'apply' && (scaler.namesakes().exists(same,
-              same.kind in ['Deployment', 'StatefulSet', 'Rollout'])
-            || scaler.similarWorkloads().exists(like,
-              shareAWord(hpa.targetName, like.name) && couldBeTarget(like))))
       isAbsent: isScalable && !known.has(kind, hpa.namespace, hpa.targetName) && !isUnfilled(hpa.targetName)
-        && !hasSuggestion
+        && (kind == 'replicaset.apps' || !hasSuggestion)
       otherNamespaces: known.named(kind, hpa.targetName, 32).map(found, found.metadata.namespace) .filter(name,
         cluster.mayRead(kind, name))
       otherHpas: |-
@@ -2174,44 +2168,36 @@ items:
     ruleDefaults:
       evidence: seen
       severity: warning
+      each:
+        reference: hpa.fullTarget
     rules:
     - name: malformed-api-version
       description: Warns about a target's apiVersion that is not GROUP/VERSION.
       evidence: source
       severity: error
-      each:
-        reference: hpa.fullTarget
       when: isMalformed && !isUnfilled(hpa.targetApiVersion)
       warn: 'scaleTargetRef.apiVersion "${hpa.targetApiVersion}" is malformed, so the HPA will never find
         ${hpa.targetKind} "${hpa.targetName}". Write it as in that object''s own manifest, such as ${known.apiVersion('''',
         hpa.targetKind) == '''' ? ''apps/v1'' : known.apiVersion('''', hpa.targetKind)}.'
     - name: group-not-served
       description: Warns about a target in an API group that does not serve it.
-      each:
-        reference: hpa.fullTarget
       when: '!isMalformed && !isServed'
       warn: 'there is no kind ${hpa.targetKind} in scaleTargetRef.apiVersion "${hpa.targetApiVersion}",
         so the HPA cannot find "${hpa.targetName}". ${hasWrongGroup ? ''Use '' + known.apiVersion(hpa.targetApiVersion,
         hpa.targetKind) : ''Correct the group, or install its CRD''}.'
     - name: not-scalable
       description: Warns about a target whose kind has no scale subresource.
-      each:
-        reference: hpa.fullTarget
       when: isServed && !isScalable && !isUnfilled(hpa.targetKind)
       warn: kind ${hpa.targetKind} of "${hpa.targetApiVersion}" cannot be scaled, so the HPA will never
         act on "${hpa.targetName}". Target a Deployment, a StatefulSet or another kind with a scale subresource.
     - name: target-missing
       description: Warns when the target exists nowhere, and no workload here resembles it.
-      each:
-        reference: hpa.fullTarget
       when: isAbsent && !cluster.has(kind, hpa.namespace, hpa.targetName) && otherNamespaces == []
       warn: ${hpa.targetKind} "${hpa.targetName}" does not exist in namespace "${hpa.namespace}"${atApply('
         yet')}, and the HPA does nothing until it does. ${atApply('That is fine if it is applied next;
         otherwise correct', 'Create it, or correct')} scaleTargetRef.name.
     - name: target-in-other-namespace
       description: Warns when the target exists only in another namespace.
-      each:
-        reference: hpa.fullTarget
       when: isAbsent && otherNamespaces != []
       warn: '${hpa.targetKind} "${hpa.targetName}" does not exist in namespace "${hpa.namespace}"${atApply(''
         yet'')}, and the HPA cannot scale the one in ${params.revealNamespace ? ''"'' + otherNamespaces[0]
@@ -2219,8 +2205,6 @@ items:
         move'', ''Create it here, or move'')} the HPA there.'
     - name: second-hpa
       description: Warns when another HPA has the same target.
-      each:
-        reference: hpa.fullTarget
       when: otherHpas != []
       warn: HPA "${otherHpas[0].metadata.name}" also targets ${hpa.targetKind} "${hpa.targetName}", and
         two HPAs on one target both stop scaling (AmbiguousSelector). Put all the metrics in one and delete
@@ -2657,11 +2641,11 @@ items:
     ruleDefaults:
       evidence: seen
       severity: warning
+      each: spec.scaleTargetRef
     rules:
     - name: kind-case
       description: Warns about a kind that is spelt neither exactly nor all in lower case.
       severity: error
-      each: spec.scaleTargetRef
       when: rightSpellings != [] && !(scaler.targetKind in rightSpellings) && scaler.targetKind != scaler.targetKind.lowerAscii()
         && !isMadeByKeda
       warn: scaleTargetRef.kind "${scaler.targetKind}" is in the wrong letter case, so ${actor} will never
@@ -2675,7 +2659,7 @@ items:
         to:
           other: scaler.workloads()
         effect: ${actor} has nothing to scale
-        required: scaler.namesakes() == [] && (isKeda || request.during == 'check' && scaler.misplacedWorkloads()
+        required: request.during == 'check' && scaler.namesakes() == [] && (isKeda || scaler.misplacedWorkloads()
           == [])
         candidate: couldBeTarget(other)
         unused: name-incomplete
@@ -2683,7 +2667,6 @@ items:
       match:
         during:
         - audit
-      each: spec.scaleTargetRef
       any:
         other: scaler.similarWorkloads()
       when: isAbsent && shareAWord(scaler.targetName, other.name) && couldBeTarget(other)
@@ -2695,7 +2678,6 @@ items:
         during:
         - check
         - audit
-      each: spec.scaleTargetRef
       any:
         other: scaler.namesakes()
       when: isAbsent && other.kind in scalableGroups
@@ -2708,7 +2690,6 @@ items:
         during:
         - check
         - audit
-      each: spec.scaleTargetRef
       any:
         target: scaler.workloads()
         rollout: target.rollouts()
@@ -3266,10 +3247,10 @@ items:
     ruleDefaults:
       evidence: source
       severity: warning
+      each: spec.scaleTargetRef
     rules:
     - name: wrong-group
       description: Warns about a target whose apiVersion, by default apps/v1, does not have its kind.
-      each: spec.scaleTargetRef
       when: |-
         !isScalableWorkload && !isPlaceholder(scaler.targetApiVersion) && (kind == 'rollout.apps'
           || kind != groupKind(rightVersion, scaler.targetKind).lowerAscii())
@@ -3279,7 +3260,6 @@ items:
     - name: not-scalable
       description: Warns about a target of a built-in kind that has no scale subresource.
       severity: error
-      each: spec.scaleTargetRef
       when: kind in ['daemonset.apps', 'job.batch', 'cronjob.batch', 'pod.']
       warn: a ${scaler.targetKind} cannot be scaled, so KEDA will never act on "${scaler.targetName}".
         Target a Deployment or a StatefulSet, or for Jobs use a ScaledJob.
@@ -3310,7 +3290,6 @@ items:
         that with metricType: '' + trigger.metricType} beside `type: ${trigger.resource}`.'
     - name: second-autoscaler
       description: Warns when an HPA or another ScaledObject has the same target.
-      each: spec.scaleTargetRef
       when: otherScalers != [] && !isLeftToHpa
       warn: ${otherScalers[0]} also targets ${scaler.targetKind} "${scaler.targetName}", so KEDA's webhook
         refuses this, or else both stop scaling (AmbiguousSelector). Put all the triggers in one ScaledObject
@@ -3343,8 +3322,8 @@ items:
       match:
         during:
         - audit
-      each: spec.scaleTargetRef
       when: isScalableWorkload && !cluster.has(kind, scaler.namespace, scaler.targetName) && !isLeftToHpa
+        && !hasSuggestion
       warn: ${scaler.targetKind} "${scaler.targetName}" does not exist in namespace "${scaler.namespace}",
         so KEDA scales nothing. Correct scaleTargetRef, or delete this ScaledObject.
 - apiVersion: trimtab.dev/v1alpha1
@@ -4067,8 +4046,8 @@ items:
       trimtab.dev/built-in: node-labels
   spec:
     description: 'Warns where a nodeSelector or node affinity asks for a label that no node has: one that
-      is deprecated, misspelt or unknown. The pods stay Pending. With no Nodes to compare, as among most
-      files, it says nothing.'
+      is deprecated, misspelt or unknown, or only on tainted nodes. The pods stay Pending. With no Nodes
+      to compare, as among most files, it says nothing.'
     match:
       kinds:
       - Workload
@@ -4114,6 +4093,9 @@ items:
         description: A nodeSelector, or a list of terms of which one is enough. `field` says which.
     functions:
       nodesHave(key): known.hasLabel('Node', key)
+      selectsNodeWith(tolerations): |-
+        known.domains({'tolerations': tolerations, podField: podSpec[podField]},
+          'kubernetes.io/hostname') != {}
       isUnmet(need): |-
         need.operator in ['In', 'Exists', 'Gt', 'Lt'] && isLabelKey(need.key) && !need.values.exists(value, isPlaceholder(value)) && !(need.operator == 'In'
           ? sets.intersects(need.values, known.labelValues('Node', need.key)) : nodesHave(need.key))
@@ -4122,6 +4104,7 @@ items:
           ? [unameArchitectures[value]] : nearMisses(value, known.labelValues('Node', key))
     variables:
       isPreference: selection.field.startsWith('preferred')
+      podField: 'selection.field == ''nodeSelector'' ? ''nodeSelector'' : ''affinity'''
       terms: 'selection.field == ''nodeSelector'' ? [item] : item.map(term, term.?preference.orValue(term))'
       unmetByTerm: terms.map(term, requirementsOf(term).filter(need, isUnmet(need)))
       unmet: '!([] in unmetByTerm) && known.names(''Node'', '''') != [] ? unmetByTerm.flatten() : []'
@@ -4139,8 +4122,9 @@ items:
       slips: keySlips.flatten() + valueSlips.flatten().flatten()
       outcome: 'isPreference ? ''this preference is ignored'' : workload.kind == ''DaemonSet'' ? ''this
         DaemonSet gets no pods'' : ''new pods stay Pending'''
-      isUnexplained: unmet != [] && workload.kind != 'DaemonSet' && !isPreference && !workload.isIdle
-        && workload.nodeName == '' && deprecatedKeys == [] && slips == []
+      needsNode: workload.kind != 'DaemonSet' && !isPreference && !workload.isIdle && workload.nodeName
+        == ''
+      isUnexplained: unmet != [] && needsNode && deprecatedKeys == [] && slips == []
     ruleDefaults:
       evidence: seen
       severity: warning
@@ -4172,6 +4156,17 @@ items:
       warn: 'no node has the label "${unmet[0].key}"${unmet[0].operator == ''In'' ? '' set to "'' + unmet[0].values.join(''"
         or "'') + ''"'' : ''''}, so ${outcome} until one does. Add such a node, or choose from `kubectl
         get nodes -L ${unmet[0].key}`.'
+    - name: no-usable-node
+      description: The same, where the labels are on no single node, or only on tainted ones.
+      match:
+        during:
+        - audit
+      when: workload.readyReplicas == 0 && needsNode && !(workload.kind in ['Job', 'CronJob']) && unmet
+        == [] && nodesHave('kubernetes.io/hostname') && !selectsNodeWith(podSpec.?tolerations.orValue([]))
+        && known.nodeCount(workload.kind, workload.name) == 0
+      warn: '${selectsNodeWith([{''operator'': ''Exists''}]) ? ''each node with these labels has a taint
+        that the pods do not tolerate'' : ''no node has all these labels at once''}, so ${outcome}. Compare
+        the selection and the tolerations with `kubectl describe nodes`, or add such a node.'
 - apiVersion: trimtab.dev/v1alpha1
   kind: Policy
   metadata:
@@ -4543,13 +4538,13 @@ items:
       trimtab.dev/built-in: pod-spread
   spec:
     description: Warns about a spread constraint or a pod affinity term that counts no pods, or that leaves
-      no room for a workload's replicas, its next rolling update or its HPA's maximum.
+      no room for a workload's replicas, its next rolling update or its autoscaler's maximum.
     match:
       kinds:
       - Workload
-      - HorizontalPodAutoscaler
       skipGenerated: true
     imports:
+    - autoscaling
     - labels
     params:
       passingTaints:
@@ -4567,10 +4562,14 @@ items:
     relations:
     - from: workload.affinityTerms.selector
       selects: workload.podLabels
-    - from: hpa.targetName
-      kind: targetKind
-      names: workload
     views:
+      scaler:
+        fields:
+          maximum:
+            at:
+            - spec.maxReplicas
+            - spec.maxReplicaCount
+            type: int
       workload:
         fields:
           spreadConstraints:
@@ -4612,7 +4611,9 @@ items:
       isAddedByController(key): key.matches('(hash|job-name|controller-uid|pod-name|-index|^deployment(config)?)$')
       meantBy(need): 'need.operator != ''In'' ? [] : need.values.map(wanted, keysMeantBy(need.key, wanted,
         ownLabels)).flatten()'
-      roomFor(count): known.room(workload.kind, workload.name, count, params.passingTaints)
+      remedyOr(usual): |-
+        room.taintedDomain == '' ? usual : 'It counts "' + room.taintedDomain + '", where taints keep'
+          + ' these pods off every node, so add `nodeTaintsPolicy: Honor` to it'
     variables:
       ownLabels: workload.podLabels
       requirements: requirementsOf(term.writtenSelector)
@@ -4629,8 +4630,8 @@ items:
       outcome: 'term in workload.requiredAffinityTerms ? ''new pods stay Pending'' : ''it has no effect'''
       needsSparePlace: workload.kind == 'Deployment' && waitsForNewPod(workload.strategy, workload.replicas)
       room: |-
-        roomFor(hpa != null ? hpa.maxReplicas
-          : needsSparePlace ? workload.replicas + 1 : workload.replicas)
+        known.room(workload.kind, workload.name, scaler != null ? scaler.maximum
+          : needsSparePlace ? workload.replicas + 1 : workload.replicas, params.passingTaints)
       leavesPodsOut: room.term == item && room.pods < workload.replicas
       limit: |-
         (room.cause == 'hostPort' ? 'host port %s' : room.cause == 'spread'
@@ -4677,15 +4678,21 @@ items:
         term: workload.limitingTerms
       when: room.term == item && room.pods == workload.replicas && room.countsOldPods
       warn: '${limit} leaves room for no more pods than the ${room.pods} that run, so a rolling update
-        hangs unless a node autoscaler adds room. Set strategy.rollingUpdate.maxUnavailable: 1.'
+        hangs unless a node autoscaler adds room. ${remedyOr(''Set strategy.rollingUpdate.maxUnavailable:
+        1'')}.'
     - name: hpa-maximum-out-of-reach
-      description: Warns where those terms, or a host port, let fewer pods run than an HPA may want.
+      description: Warns where those terms, or a host port, let fewer pods run than an HPA or KEDA may
+        want.
+      match:
+        kinds:
+        - HorizontalPodAutoscaler
+        - ScaledObject
       any:
-        workload: hpa.workloads()
-      when: room.cause != ''
-      warn: ${limit} leaves room for ${room.pods} of the ${hpa.maxReplicas} pods that ${workload.title}
-        may scale to, so the rest would stay Pending unless a node autoscaler adds room. Add nodes, or
-        lower maxReplicas.
+        workload: scaler.workloads()
+      when: '!isMadeByKeda && room.cause != '''''
+      warn: '${limit} leaves room for ${room.pods} of the ${scaler.maximum} pods that ${workload.title}
+        may scale to, so the rest would stay Pending unless a node autoscaler adds room. ${remedyOr(''Add
+        nodes, or lower '' + (isKeda ? ''maxReplicaCount'' : ''maxReplicas''))}.'
     - name: term-without-selector
       description: Warns about an affinity or anti-affinity term that has no labelSelector.
       each:

@@ -102,6 +102,9 @@ spec:
       set: {<<: *three, "podSpec.topologySpreadConstraints[0].maxSkew": 2}
     - name: taints are honoured
       set: {<<: *three, "podSpec.topologySpreadConstraints[0].nodeTaintsPolicy": Honor}
+    - name: a pipeline may yet say so
+      during: check
+      set: {<<: *three, "podSpec.topologySpreadConstraints[0].nodeTaintsPolicy": "${POLICY}"}
     - name: a soft constraint
       set: {<<: *three, "podSpec.topologySpreadConstraints[0].whenUnsatisfiable": ScheduleAnyway}
     - name: a nodeSelector leaves the node out

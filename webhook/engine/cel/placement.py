@@ -154,8 +154,9 @@ def _placement_of(
     """Return None where a placeholder, or a malformed selector, hides where the pods may go."""
     pod_spec = _pod_spec(context, kind, obj)
     tolerations = pod_spec.get("tolerations") or []
-    values = (value for each in maps_in(tolerations) for value in each.values())
-    if type(tolerations) is not list or any(type(v) is str and is_placeholder(v) for v in values):
+    node_affinity = get(pod_spec, ("affinity", "nodeAffinity"))
+    demands = [tolerations, node_affinity, pod_spec.get("topologySpreadConstraints")]
+    if type(tolerations) is not list or _has_placeholder(demands):
         return None
     labels = context.policy.workloads[kind].labels_in(obj)
     fixed_labels = get(obj, ("spec", "selector", "matchLabels"))
@@ -164,6 +165,12 @@ def _placement_of(
         return PodPlacement(pod_spec, namespace, labels, fixed_labels, taints)
     except ValueError:
         return None
+
+
+def _has_placeholder(value: Any) -> bool:
+    if type(value) in (dict, list):
+        return any(map(_has_placeholder, value.values() if type(value) is dict else value))
+    return type(value) is str and is_placeholder(value)
 
 
 def _waits_for_new_pod(strategy: Json, replicas: Any) -> bool:

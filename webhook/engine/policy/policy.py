@@ -28,6 +28,7 @@ from webhook.engine.policy.schema import (
     RuleSpec,
     errors_at,
     read_document,
+    written_path,
 )
 from webhook.engine.policy.vocabulary import Vocabulary
 from webhook.engine.views.loops import Loops
@@ -187,7 +188,7 @@ def _with_rule_defaults(spec: PolicySpec) -> PolicySpec:
             rule,
             evidence=rule.evidence or defaults.evidence,
             severity=rule.severity or (defaults.severity if rule.warn or rule.reference else None),
-            each=rule.each or defaults.each,
+            each=defaults.each if rule.each is None else rule.each,
         )
         for rule in spec.rules
     ]
@@ -196,7 +197,7 @@ def _with_rule_defaults(spec: PolicySpec) -> PolicySpec:
 
 def describe_policy_error(error: PolicyError, document: Any) -> str:
     """Return an error as a line for the user, with the policy, rule and key that it is in."""
-    path, place = error.path, []
+    path, place = written_path(error.path, document), []
     policy_name = get(document, ("metadata", "name"))
     if isinstance(policy_name, str):
         place.append(f"policy {policy_name!r}")
