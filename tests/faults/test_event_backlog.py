@@ -17,6 +17,9 @@ async def test_other_work_runs_between_the_costly_events_of_a_backlog(plane, mon
             plane.apply(*(service(name=f"late-{number}") for number in range(30)))
 
         def change(self, obj, deleted):
+            # A new API server may create its own Service, `kubernetes`, after the list.
+            if not obj["metadata"]["name"].startswith("late-"):
+                return
             order.append("event")
             asyncio.get_running_loop().call_soon(order.append, "other work")
             if order.count("event") == 30:

@@ -69,9 +69,9 @@ spec:
       <<: *noDns
       during: audit
       facts: {complete: true, objects: [{<<: *cilium, metadata: {name: base, namespace: other}}]}
-    - name: it has a cluster-wide one, which kustomize gave a namespace
+    - name: it has a cluster-wide one
       during: check
-      facts: {objects: [{<<: *cilium, kind: CiliumClusterwideNetworkPolicy, metadata: {name: base, namespace: other}}], complete: true}
+      facts: {objects: [{<<: *cilium, kind: CiliumClusterwideNetworkPolicy, metadata: {name: base}}], complete: true}
     - name: its policies may not be read
       during: audit
       facts: &forbidden {complete: true, forbidden: [CiliumNetworkPolicy.cilium.io]}
