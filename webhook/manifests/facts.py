@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from itertools import islice
 from typing import Any, NamedTuple
 
 from webhook.engine.cel.lookup_context import LOOKUP_CONTEXT
@@ -104,12 +103,16 @@ class InputFacts:
         even if the query does not find that copy."""
         found: dict[tuple[str, str], Manifest] = {}
         for index, part in enumerate(parts):
-            new = (
-                (key, copies[0][1])
-                for key, copies in part.find(query).items()
-                if key not in found and not (index and _holds(parts[:index], query.kind, *key))
-            )
-            found.update(islice(new, limit))
+            # A part's keys are in order, so those after the last place within the limit are left
+            # unread. Otherwise each lookup would go through the namesakes in every namespace.
+            last = sorted(found)[limit - 1] if limit and len(found) >= limit else None
+            added = 0
+            for key, copies in part.find(query).items():
+                if added == limit or (last and key > last):
+                    break
+                if key not in found and not (index and _holds(parts[:index], query.kind, *key)):
+                    found[key] = copies[0][1]
+                    added += 1
         return [FoundInput(key[0], found[key]) for key in sorted(found)[:limit]]
 
     def _parts_for(self, query: Query) -> list[PoolPart]:
