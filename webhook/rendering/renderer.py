@@ -217,7 +217,8 @@ class Renderer:
         folder = os.path.dirname(file)
         above = [top for top in (*self._inputs.folders, os.getcwd()) if is_within(folder, top)]
         top = repository_of(folder) or min(above, key=len, default=folder)
-        return self._checkouts.setdefault(top, Checkout(top))
+        # Threads may race here, and `setdefault` gives them all the same Checkout.
+        return self._checkouts.get(top) or self._checkouts.setdefault(top, Checkout(top))
 
 
 def _repeats(builder: Builder, parent: RenderJob | None) -> bool:
