@@ -14,6 +14,7 @@ from webhook.manifests.file_paths import CHART_FILE, display_path
 from webhook.objects.kinds import built_in_api_version
 from webhook.objects.paths import Json, get
 from webhook.rendering import programs
+from webhook.rendering.build_failures import explain_failure
 from webhook.rendering.builders import Edits, Output, as_json, parse_output
 from webhook.rendering.chart_copy import ChartCopy
 from webhook.rendering.dependencies import missing_dependencies, read_metadata
@@ -142,7 +143,7 @@ class Chart:
             files[f"{os.sep}values-{index}.yaml"] = name
             if os.path.isfile(name):
                 command.append(f"--values={name}")
-        error = failure.explained(files, command, self.release is not None)
+        error = explain_failure(failure.message, files, command, self.release is not None)
         return NotRendered(f"{error}, after `helm pull --untar`") if self.is_downloaded else error
 
 

@@ -19,6 +19,7 @@ from webhook.manifests.file_paths import display_path, is_within, kustomization_
 from webhook.manifests.manifest import Manifest
 from webhook.objects.paths import Json, get
 from webhook.rendering import programs
+from webhook.rendering.build_failures import explain_failure
 from webhook.rendering.builders import Edits, Output, as_json, parse_output
 from webhook.rendering.fetch.downloads import Downloads
 from webhook.rendering.programs import NotRendered, ProgramFailed
@@ -115,7 +116,10 @@ class Kustomization:
                         paths = (*self.files, *(folder for folder, _ in references.folders))
                         files = {scratch + path: display_path(path) for path in paths}
                         command = [Path(program).name, *arguments, name]
-                        raise failure.explained(files, command, bool(self.overrides)) from None
+                        has_overrides = bool(self.overrides)
+                        raise explain_failure(
+                            failure.message, files, command, has_overrides
+                        ) from None
                 arguments.append(_UNRESTRICTED)
                 notes.append(_RESTRICTION_NOTE)
         text = self.variables.substitute(stdout.text) if self.variables else stdout.text
