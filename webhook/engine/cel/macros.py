@@ -12,6 +12,7 @@ from webhook.engine.cel.runtime import CelError
 _SIGNATURE = re.compile(r"([A-Za-z]\w*)\(\s*((?:[A-Za-z]\w*\s*,\s*)*[A-Za-z]\w*)\s*\)", re.ASCII)
 # The text that Trimtab generates around an expression relies on CEL's own functions.
 _CEL_FUNCTIONS = {"size", "dyn", "type", "has", "int", "uint", "double", "string", "bool", "bytes"}
+# This matches a macro's call up to the first or second variable that the macro declares.
 _BEFORE_LOOP_VARIABLE = (
     r"\.\s*(all|exists|map|filter|transform|sortBy|opt|bind)\w*\s*\(\s*(\w+\s*,\s*)?"
 )
